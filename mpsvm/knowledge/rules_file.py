@@ -1,0 +1,98 @@
+"""Reading a file of rules."""
+
+import re
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from mpsvm.knowledge.rule import Rule
+from mpsvm.knowledge.spelling import BACKQUOTED, BARE_NAME, CONNECTIVES, outside_backquotes, shorten, tidy
+
+# A quote opens only at the start of a word, so that the apostrophe in Crohn's opens nothing.
+_QUOTED = rf"""{BACKQUOTED}|(?<!\w)(?:["“„][^"“”]*["“”]|['‘][^'‘’]*['’])"""
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^#])*")
+_STATEMENT = re.compile(rf"if\b(?P<condition>(?:{BACKQUOTED}|[^`])*?)\bthen\b(?P<label>.*)", re.IGNORECASE)
+_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
+
+
+def read_rules(path: str | PathLike[str]) -> list[Rule]:
+    """Read a UTF-8 file in which each line is `if CONDITION then LABEL`.
+
+    '#' starts a comment, a rule continues over lines while a parenthesis is open, and the keywords may be in
+    any letter case. A label is bare or quoted. Labels are text, unless all in the file are bare integers.
+
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from mpsvm.knowledge import read_rules
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "prognosis.rules")
+    ...     _ = path.write_text("if size >= 4 and nodes >= 5 then R  # recurs")
+    ...     read_rules(path)
+    [Rule('size >= 4 and nodes >= 5', label='R')]
+    """
+    statements = list(_statements(_read_text(path)))
+    if not statements:
+        raise ValueError(f"{path} has no rules. Write one on each line, as 'if CONDITION then LABEL'.")
+    matches = [_STATEMENT.fullmatch(statement) for _, statement in statements]
+    numbered = all(match and _INTEGER.fullmatch(tidy(match["label"])) for match in matches)
+    rules = []
+    for (line_number, statement), match in zip(statements, matches, strict=True):
+        try:
+            if match is None:
+                raise ValueError(
+                    f"Expected 'if CONDITION then LABEL', but found {shorten(statement)!r}. A comment starts "
+                    "with '#', and a rule continues on the next line only while a parenthesis is open."
+                )
+            label = _label(match["label"].strip())
+            condition = outside_backquotes(_lower_connectives, tidy(match["condition"]))
+            rules.append(Rule(condition, int(label) if numbered else label))
+        except ValueError as error:
+            raise ValueError(f"{path}, line {line_number}: {error}") from None
+    return rules
+
+
+def _read_text(path: str | PathLike[str]) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text ({error}). Save it with the encoding UTF-8.") from None
+
+
+def _statements(text: str) -> Iterator[tuple[int, str]]:
+    """Each rule's first line number and its text, on one line and without comments."""
+    pending: list[str] = []
+    start = depth = 0
+    for line_number, line in enumerate(text.split("\n"), start=1):
+        code = _BEFORE_COMMENT.findall(line)[0].strip()
+        if not code:
+            continue
+        if not pending:
+            start, depth = line_number, 0
+        pending.append(code)
+        unquoted = re.sub(_QUOTED, "", code)
+        depth += unquoted.count("(") - unquoted.count(")")
+        # 'then' ends a rule regardless, so that a stray parenthesis does not swallow the rules below it.
+        if depth <= 0 or re.search(r"\bthen\b", unquoted, re.IGNORECASE):
+            yield start, " ".join(pending)
+            pending = []
+    if pending:
+        yield start, " ".join(pending)
+
+
+def _lower_connectives(text: str) -> str:
+    return re.sub(
+        BARE_NAME, lambda word: word[0].lower() if word[0].lower() in CONNECTIVES else word[0], text
+    )
+
+
+def _label(text: str) -> str:
+    if re.fullmatch(_QUOTED, text):
+        return text[1:-1]
+    if not text:
+        raise ValueError("The label is missing. Write it after 'then', on the same line.")
+    if re.search(r"""^["“„'‘`]|\b(then|else)\b""", text, re.IGNORECASE):
+        raise ValueError(
+            f"Cannot read the label {shorten(text)!r}. Write one rule on each line, ending in one label, "
+            "bare or within a pair of quotes."
+        )
+    return tidy(text)

@@ -1,0 +1,77 @@
+"""How people type a condition, and how Python's parser needs it spelled."""
+
+import re
+from collections.abc import Callable
+
+CONNECTIVES = ("and", "or", "not")
+BACKQUOTED = r"`[^`]*`"
+_LETTER = r"A-Za-z_\x80-\U0010ffff"
+BARE_NAME = rf"(?<![{_LETTER}0-9.])[{_LETTER}][{_LETTER}0-9.]*"
+
+_PLAIN_SYMBOLS = str.maketrans(
+    {"−": "-", "–": "-", "—": "-", "‑": "-", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!=", "×": "*"}
+)
+
+# Slips that Python would report obscurely, or would read as something else.
+_CURES = {
+    r"`": "a backquote is never closed; write a name as `cell size`",
+    r"[\"'“”„‘’]": "quotes have no meaning here; put a name in backquotes, and compare it with a number",
+    r"=[<>]": "write '<=' or '>=', with the '=' last",
+    r"(?<![<>=!])=(?!=)": "'=' does not compare; write '=='",
+    r"&": "'&' does not join conditions; write 'and'",
+    r"\|": "'|' does not join conditions; write 'or' (and for |x| <= 1, write -1 <= x <= 1)",
+    r"\d,\d": "a number has a comma; write a decimal point and no thousands separator, as in 1234.5",
+    r"#": "'#' is not part of a condition; put a name that has one in backquotes",
+}
+
+
+def outside_backquotes(edit: Callable[[str], str], text: str) -> str:
+    """Apply `edit` to the stretches of text between backquoted names."""
+    pieces = re.split(f"({BACKQUOTED})", text)
+    pieces[::2] = map(edit, pieces[::2])
+    return "".join(pieces)
+
+
+def tidy(text: str) -> str:
+    """The text on one line, with plain spaces and ASCII operators. Backquoted names stay as they are."""
+    return outside_backquotes(
+        lambda piece: re.sub(r"\s+", " ", piece.translate(_PLAIN_SYMBOLS)), text
+    ).strip()
+
+
+def shorten(text: str, width: int = 120) -> str:
+    """The text, cut to a length that suits a message."""
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def mask_names(text: str) -> tuple[str, dict[str, str]]:
+    """Replace each feature's name by a placeholder; return the new text and what each one replaced.
+
+    Python then never sees a name, so it cannot reject a keyword or rewrite a letter (it turns µ into μ).
+    """
+    spellings: dict[str, str] = {}
+
+    def mask(match: re.Match[str]) -> str:
+        word = match.group()
+        if word in CONNECTIVES:
+            return word
+        if word.lower() in CONNECTIVES:
+            raise ValueError(f"write {word!r} in lower case, or in backquotes if it is a feature's name")
+        if word.lower() in ("inf", "infinity", "nan", "np.inf", "np.nan", "∞"):
+            raise ValueError(
+                f"{word!r} is not a finite number; leave an open side out, or put a feature's name in backquotes"
+            )
+        placeholder = f"_{len(spellings)}_"
+        spellings[placeholder] = word
+        return f" {placeholder} "
+
+    masked = re.sub(f"{BACKQUOTED}|{BARE_NAME}", mask, text).strip()
+    for slip, cure in _CURES.items():
+        if re.search(slip, masked):
+            raise ValueError(cure)
+    return masked, spellings
+
+
+def unmask_names(masked: str, spellings: dict[str, str]) -> str:
+    """A stretch of masked text as its author wrote it."""
+    return re.sub(r" ?(_\d+_) ?", lambda match: spellings[match.group(1)], masked)
