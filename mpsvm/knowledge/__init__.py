@@ -1,6 +1,21 @@
 """Prior knowledge: rules, their regions, their place in a model, and the audit of a classifier."""
 
+from mpsvm.knowledge.audit import RuleAudit, audit_linear
+from mpsvm.knowledge.model import knowledge_model
+from mpsvm.knowledge.region import Region
+from mpsvm.knowledge.resolve import check_consistent, check_domain, resolve_rules
 from mpsvm.knowledge.rule import Rule, rule_classes
 from mpsvm.knowledge.rules_file import read_rules
 
-__all__ = ["Rule", "read_rules", "rule_classes"]
+__all__ = [
+    "Region",
+    "Rule",
+    "RuleAudit",
+    "audit_linear",
+    "check_consistent",
+    "check_domain",
+    "knowledge_model",
+    "read_rules",
+    "resolve_rules",
+    "rule_classes",
+]

@@ -60,8 +60,8 @@ def _syntax_tree(masked: str) -> ast.expr:
         if "too many nested" in error.msg:
             raise ValueError(_TOO_DEEP) from None
         raise ValueError(
-            f"{error.msg.partition('.')[0]}; write comparisons joined by 'and' or 'or', with '*' for a product "
-            "and backquotes around an unusual name, as in 2*age <= 90 and `cell size` >= 3"
+            f"{error.msg.partition('.')[0]}; write comparisons joined by 'and' or 'or', with '*' for a "
+            "product and backquotes around an unusual name, as in 2*age <= 90 and `cell size` >= 3"
         ) from None
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH + 3):  # the root, the comparison and a leaf's context are not operations

@@ -71,11 +71,15 @@ class Rule:
             )
         if not (np.isfinite(matrix).all() and np.isfinite(bounds).all()):
             raise ValueError("B and d must be finite; leave out the row of an open side.")
-        if not (matrix.size and matrix.any(axis=1).all()):
-            raise ValueError("B is empty or has a row of zeros; give it rows that each depend on a feature.")
+        used = matrix.any(axis=1)
+        if not used.any() or (bounds[~used] < 0).any():
+            raise ValueError(
+                "The rule is empty: B has no non-zero entry, or a row of zeros where d is negative. "
+                "Give B rows that depend on a feature."
+            )
         branch = tuple(
             Inequality(tuple(np.flatnonzero(row).tolist()), tuple(row[row != 0].tolist()), float(bound))
-            for row, bound in zip(matrix, bounds, strict=True)
+            for row, bound in zip(matrix[used], bounds[used], strict=True)
         )
         rule = cls.__new__(cls)
         rule._fill(shorten(" and ".join(map(_spell, branch))), label, (branch,), width=matrix.shape[1])

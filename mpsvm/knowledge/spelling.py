@@ -59,7 +59,7 @@ def mask_names(text: str) -> tuple[str, dict[str, str]]:
             raise ValueError(f"write {word!r} in lower case, or in backquotes if it is a feature's name")
         if word.lower() in ("inf", "infinity", "nan", "np.inf", "np.nan", "∞"):
             raise ValueError(
-                f"{word!r} is not a finite number; leave an open side out, or put a feature's name in backquotes"
+                f"{word!r} is not finite; leave an open side out, or use backquotes if it is a feature"
             )
         placeholder = f"_{len(spellings)}_"
         spellings[placeholder] = word
@@ -74,4 +74,4 @@ def mask_names(text: str) -> tuple[str, dict[str, str]]:
 
 def unmask_names(masked: str, spellings: dict[str, str]) -> str:
     """A stretch of masked text as its author wrote it."""
-    return re.sub(r" ?(_\d+_) ?", lambda match: spellings[match.group(1)], masked)
+    return re.sub(r" ?(_\d+_) ?", lambda match: spellings.get(match[1], match[0]), masked)

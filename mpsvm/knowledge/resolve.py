@@ -1,0 +1,186 @@
+"""From rules, which name features and classes, to regions, which index them."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mpsvm.errors import InfeasibleError
+from mpsvm.knowledge.geometry import find_point
+from mpsvm.knowledge.parser import Branch
+from mpsvm.knowledge.region import Region, describe_point
+from mpsvm.knowledge.rule import Rule, as_rules, mention
+from mpsvm.knowledge.spelling import shorten
+
+Bounds = tuple[ArrayLike | None, ArrayLike | None]
+Domain = Bounds | Mapping[str, Bounds] | None
+
+
+def resolve_rules(
+    rules: Rule | Iterable[Rule], feature_names: Sequence[str], classes: ArrayLike, domain: Domain = None
+) -> list[Region]:
+    """One region for each `or` branch of each rule, cut to the domain.
+
+    An empty branch is dropped. A rule whose branches are all empty is refused, since it would say nothing.
+
+    >>> from mpsvm.knowledge import Rule, resolve_rules
+    >>> regions = resolve_rules(Rule("a <= 1 or a >= 3 or a >= 9", "R"), ["a"], ["N", "R"], domain=(0, 5))
+    >>> [(region.lower.item(), region.upper.item()) for region in regions]
+    [(0.0, 1.0), (3.0, 5.0)]
+    """
+    lower, upper = check_domain(domain, feature_names)
+    columns = _columns(feature_names)
+    class_list = np.asarray(classes).tolist()
+    no_lower, no_upper = check_domain(None, feature_names)
+    regions = []
+    for rule_index, rule in enumerate(as_rules(rules)):
+        _check_features(rule, columns, len(feature_names))
+        label = _class_index(rule, class_list)
+        whole_domain = Region(rule, label, lower, upper, np.empty((0, len(lower))), np.empty(0), rule_index)
+        if inside := _nonempty_branches(whole_domain, columns):
+            regions += inside
+        elif _nonempty_branches(replace(whole_domain, lower=no_lower, upper=no_upper), columns):
+            raise ValueError(
+                f"The rule {mention(rule)} is empty within the domain: every point that meets its condition "
+                "lies outside. Widen the domain, or correct the rule."
+            )
+        else:
+            raise ValueError(
+                f"The rule {mention(rule)} is empty: no point meets all its conditions. "
+                "Check the direction of each comparison, and whether an 'and' should be an 'or'."
+            )
+    return regions
+
+
+def check_domain(domain: Domain, feature_names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and upper bound of each feature, from None, `(low, high)` or `{name: (low, high)}`.
+
+    A side is a number or one number per feature. None or an infinity leaves it open.
+
+    >>> from mpsvm.knowledge import check_domain
+    >>> check_domain({"age": (0, None)}, ["age", "change"])
+    (array([  0., -inf]), array([inf, inf]))
+    """
+    lower, upper = _sides((None, None), len(feature_names))
+    if isinstance(domain, Mapping):
+        columns = _columns(feature_names)
+        for name, bounds in domain.items():
+            if name not in columns:
+                raise _unknown_feature("The domain", name, columns)
+            lower[[columns[name]]], upper[[columns[name]]] = _sides(bounds, 1)
+    elif domain is not None:
+        lower, upper = _sides(domain, len(feature_names))
+    valid = (lower <= upper) & (lower < np.inf) & (upper > -np.inf)
+    if not valid.all():
+        j = int(np.argmin(valid))
+        raise ValueError(
+            f"The domain of {feature_names[j]!r}, ({lower[j]:g}, {upper[j]:g}), holds no number. "
+            "Give (low, high) with low <= high, and None for an open side."
+        )
+    return lower, upper
+
+
+def check_consistent(regions: Sequence[Region], feature_names: Sequence[str]) -> None:
+    """Raise `InfeasibleError` if two regions with different labels share a point, as hard rules must not.
+
+    >>> from mpsvm.knowledge import Rule, check_consistent, resolve_rules
+    >>> rules = [Rule("a >= 2", "R"), Rule("a <= 2", "N")]
+    >>> check_consistent(resolve_rules(rules, ["a"], ["N", "R"]), ["a"])  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    mpsvm.errors.InfeasibleError: The hard rules ... contradict each other at the point a = 2. ...
+    """
+    for first, second in combinations(regions, 2):
+        if first.label == second.label:
+            continue
+        lower, upper = np.maximum(first.lower, second.lower), np.minimum(first.upper, second.upper)
+        point = find_point(replace(first, lower=lower, upper=upper).cut(second.B, second.d))
+        if point is not None:
+            raise InfeasibleError(
+                f"The hard rules {mention(first.rule)} and {mention(second.rule)} contradict each other at "
+                f"the point {describe_point(point, feature_names)}. Leave a gap between them ('<' and '>' "
+                "include the boundary), or make them soft with a finite knowledge_weight."
+            )
+
+
+def _columns(feature_names: Sequence[str]) -> dict[Hashable, int]:
+    return {name: j for j, name in enumerate(feature_names)}
+
+
+def _sides(bounds: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def side(values: Any, open_end: float) -> np.ndarray:
+        entries = np.asarray(values, dtype=object)
+        return np.full(count, np.where(np.equal(entries, np.array(None)), open_end, entries).astype(float))
+
+    try:
+        low, high = bounds
+        return side(low, -np.inf), side(high, np.inf)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"A domain is (low, high) or {{name: (low, high)}}, but got {shorten(repr(bounds))}. "
+            "Each side is a number or None; in the first form it may also have one entry per feature."
+        ) from None
+
+
+def _check_features(rule: Rule, columns: Mapping[Hashable, int], count: int) -> None:
+    if rule.width is None:
+        names = {name for branch in rule.branches for inequality in branch for name in inequality.features}
+        if unknown := [name for name in names if name not in columns]:
+            raise _unknown_feature(f"The rule {mention(rule)}", min(unknown), columns)
+    elif rule.width != count:
+        raise ValueError(
+            f"In the rule {mention(rule)}, B has {rule.width} columns, but there are {count} features. "
+            "Give B one column per feature."
+        )
+
+
+def _unknown_feature(subject: str, name: Hashable, columns: Mapping[Hashable, int]) -> ValueError:
+    known = {str(column).casefold(): column for column in columns}
+    near = get_close_matches(str(name).casefold(), known, n=1)
+    suggestion = f"Did you mean {known[near[0]]!r}? " if near else ""
+    return ValueError(
+        f"{subject} names the unknown feature {name!r}. {suggestion}The {len(columns)} features are "
+        f"{shorten(', '.join(map(str, columns)))}. In a rule, an unusual name goes in backquotes."
+    )
+
+
+def _class_index(rule: Rule, classes: list[Hashable]) -> int:
+    for key in (lambda value: value, str, _number):
+        matches = [i for i, candidate in enumerate(classes) if key(candidate) == key(rule.label)]
+        if len(matches) == 1:
+            return matches[0]
+    raise ValueError(
+        f"The rule {mention(rule)} has the unknown label {rule.label!r}. "
+        f"Use one of the classes {shorten(', '.join(map(repr, classes)), 400)}."
+    )
+
+
+def _number(label: Any) -> float:
+    try:
+        return float(label)
+    except (TypeError, ValueError):
+        return np.nan  # equal to nothing
+
+
+def _nonempty_branches(domain: Region, columns: Mapping[Hashable, int]) -> list[Region]:
+    regions = (_restrict(domain, branch, columns) for branch in domain.rule.branches)
+    return [region for region in regions if find_point(region) is not None]
+
+
+def _restrict(box: Region, branch: Branch, columns: Mapping[Hashable, int]) -> Region:
+    """The part of a box that meets a branch. A condition on a single feature becomes a bound."""
+    lower, upper = box.lower.copy(), box.upper.copy()
+    rows, d = [], []
+    for features, coefficients, bound in branch:
+        where = [columns[feature] if isinstance(feature, str) else feature for feature in features]
+        if len(where) > 1:
+            rows.append(np.bincount(where, coefficients, minlength=len(lower)))
+            d.append(bound)
+        elif coefficients[0] > 0:
+            upper[where[0]] = min(upper[where[0]], bound / coefficients[0])
+        else:
+            lower[where[0]] = max(lower[where[0]], bound / coefficients[0])
+    return replace(box, lower=lower, upper=upper, B=np.reshape(rows, (len(rows), len(lower))), d=np.array(d))
