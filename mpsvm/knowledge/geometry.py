@@ -41,7 +41,10 @@ def minimize(region: Region, cost: np.ndarray) -> Minimum:
     """Minimise cost·x over a region that is not empty."""
     corner = np.where(cost > 0, region.lower, np.where(cost < 0, region.upper, 0.0))
     escapes = np.isinf(corner)
-    point, ray = np.where(escapes, 0.0, corner), np.where(escapes, -np.sign(cost), 0.0)
+    point, ray = np.where(escapes, 0.0, corner), np.zeros(len(cost))
+    if (falling := np.abs(cost) * (escapes & ~region.coupled)).any():
+        steepest = falling.argmax()  # moving one feature alone makes a counterexample easy to read
+        ray[steepest] = -np.sign(cost[steepest])
     for block in _blocks(region):
         point[block.columns], ray[block.columns] = block.minimize(cost[block.columns])
     return Minimum(np.clip(point, region.lower, region.upper), ray if ray.any() else None)
