@@ -10,6 +10,6 @@ settings.load_profile("seeded")
 @pytest.fixture
 def real_data():
     """Marks a test that reads the public data sets. It may skip on a user's machine, never in CI."""
-    if "MPSVM_DATA" not in os.environ:
+    if not os.environ.get("MPSVM_DATA"):
         missing = pytest.fail if os.environ.get("CI") else pytest.skip
         missing("set MPSVM_DATA to the folder of data sets")

@@ -1,0 +1,1 @@
+"""From a declared model to a fitted, certified classifier."""

@@ -1,0 +1,89 @@
+"""The evidence that an answer is optimal, computed from the answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cvxpy as cp
+import numpy as np
+
+from mpsvm.solvers.duality import lower_bound
+from mpsvm.solvers.matrices import to_dense
+from mpsvm.solvers.program import Answer, Program
+
+BEST_TO_WORST = ("optimal", "inaccurate", "time_limit")
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How near to optimal a fit is.
+
+    Attributes
+    ----------
+    status : str
+        "optimal" if `gap` and `violation` are both within the estimator's `tol`. Otherwise "time_limit" if
+        time ran out, and "inaccurate" if the solvers could do no better.
+    gap : float
+        The relative distance from the declared objective to the lower bound that the multipliers prove.
+    violation : float
+        The most that any constraint is broken by, relative to the size of its two sides.
+    solver : str
+        The solver that found the answer.
+    """
+
+    status: str
+    gap: float
+    violation: float
+    solver: str
+
+    def __str__(self) -> str:
+        return f"{self.status}: gap {self.gap:.1e}, violation {self.violation:.1e}, by {self.solver}"
+
+    @property
+    def error(self) -> float:
+        return max(self.gap, self.violation)
+
+    @classmethod
+    def worst_of(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            max((part.status for part in parts), key=BEST_TO_WORST.index),
+            max(part.gap for part in parts),
+            max(part.violation for part in parts),
+            ", ".join(sorted({part.solver for part in parts})),
+        )
+
+
+def relative_gap(objective: float, program: Program, answer: Answer) -> float:
+    """The gap between the declared `objective` and the bound that `answer` proves on the whole `program`."""
+    if answer.search_bound is None:
+        bound, doubt = lower_bound(program, answer.x, answer.u)
+    else:
+        bound, doubt = answer.search_bound, 0.0
+    if not np.isfinite([objective, bound, doubt]).all():
+        return np.inf
+    negligible = 1e-3 * program.prices.min()  # an optimum of 0 has no size of its own to be measured against
+    return float((abs(objective - bound) + doubt) / max(abs(objective), abs(bound), negligible))
+
+
+def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answer: Answer) -> float:
+    """Measured on the declared constraints, at the values that their variables hold.
+
+    The conditioned program's rows count too: in the user's units, weights may be so small that any value passes.
+    """
+    linear = program.cones.linear_rows
+    excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(
+        1, np.abs(program.rhs[:linear])
+    )
+    excess[: program.cones.zero] = np.abs(excess[: program.cones.zero])
+    worst = np.max([excess.max(initial=0) / max(1, np.abs(answer.x).max()), *map(_violation, constraints)])
+    return float(worst) if np.isfinite(worst) else np.inf
+
+
+def _violation(constraint: cp.Constraint) -> float:
+    if 0 in constraint.shape:
+        return 0.0
+    sides = [to_dense(side.value) for side in constraint.args]
+    if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
+        excess = (sides[0] - sides[1]) / np.maximum(1, np.maximum(np.abs(sides[0]), np.abs(sides[1])))
+        return np.max(np.abs(excess) if isinstance(constraint, cp.constraints.Equality) else excess)
+    return np.max(constraint.violation()) / max(1, *(np.abs(side).max() for side in sides))

@@ -1,0 +1,78 @@
+"""Any other solver that CVXPY knows, given the conditioned program so that its answer can be certified."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.duality import triangle
+from mpsvm.solvers.program import Answer, Cones, Program
+
+
+def _options(name: str | None, accuracy: float, seconds: float) -> dict[str, Any]:
+    """CVXPY has no common names for these. Other solvers run with their own defaults."""
+    if name == "SCS":
+        return {"eps_abs": accuracy, "eps_rel": accuracy, "time_limit_secs": min(seconds + 1e-9, 1e9)}
+    return {"scipy_options": {"time_limit": seconds}} if name == "SCIPY" else {}
+
+
+def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, budget: Budget) -> Answer:
+    rows, columns = program.matrix.shape
+    x = cp.Variable(columns, integer=np.nonzero(program.integer) if program.integer.any() else False)
+    objective = program.cost @ x + program.offset
+    if len(program.quadratic):
+        objective += cp.quad_form(x, program.quadratic.to_csr(columns, columns), assume_PSD=True) / 2
+    cones = list(_in_cones(program.rhs - program.matrix.to_csr() @ x, program.cones))
+    binary = [x[program.binary] >= 0, x[program.binary] <= 1] if program.binary.any() else []
+    problem = cp.Problem(cp.Minimize(objective), cones + binary)
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the certificate will say it
+            problem.solve(solver=name, **_options(name, accuracy, budget.seconds_left))
+    except cp.SolverError as error:
+        raise ValueError(f"This model is a {program.kind} program. {error}") from error
+    if x.value is None:
+        claim: Any = "unbounded" if problem.status.startswith(cp.UNBOUNDED) else "infeasible"
+        return Answer(claim, np.zeros(columns), np.zeros(rows))
+    if program.integer.any():
+        return Answer(
+            "point", x.value, np.zeros(rows), problem.value if problem.status == cp.OPTIMAL else -np.inf
+        )
+    return Answer("point", x.value, np.concatenate([np.zeros(0), *map(_multipliers, cones)]))
+
+
+def _in_cones(slack: cp.Expression, cones: Cones) -> Iterator[cp.Constraint]:
+    start = cones.linear_rows
+    if cones.zero:
+        yield -slack[: cones.zero] == 0
+    if cones.nonnegative:
+        yield slack[cones.zero : start] >= 0
+    for size in cones.second_order:
+        yield cp.SOC(slack[start], slack[start + 1 : start + size])
+        start += size
+    for order in cones.semidefinite:
+        row, column, weight = triangle(order)
+        position = np.zeros((order, order), int)
+        position[row, column] = position[column, row] = np.arange(len(row))
+        yield cp.PSD(cp.multiply(1 / weight[position], slack[start + position]))
+        start += len(row)
+    for count, cone, extra in (
+        (cones.exponential, cp.ExpCone, ()),
+        (len(cones.power), cp.PowCone3D, [np.array(cones.power)]),
+    ):
+        if count:
+            yield cone(*(slack[start + part : start + 3 * count : 3] for part in range(3)), *extra)
+            start += 3 * count
+
+
+def _multipliers(constraint: cp.Constraint) -> Array:
+    value = constraint.dual_value
+    if isinstance(constraint, cp.PSD):
+        row, column, weight = triangle(len(value))
+        return value[row, column] * weight
+    if isinstance(constraint, cp.SOC):
+        return np.concatenate([np.ravel(part) for part in value])
+    return np.ravel(value, order="F")

@@ -1,0 +1,92 @@
+"""The path of a fit: standardise, split into two-class problems, solve each, and store the results."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mpsvm.arrays import Array
+from mpsvm.errors import ConstantClassifierWarning
+from mpsvm.knowledge import check_consistent, check_domain, resolve_rules
+from mpsvm.modelling.fitted_state import store
+from mpsvm.modelling.kernel_map import KernelMap, kernel_map
+from mpsvm.modelling.progress import budget_for
+from mpsvm.modelling.solving import Solution
+from mpsvm.modelling.standardizing import Standardizer
+from mpsvm.modelling.threads import run_all
+from mpsvm.modelling.training_set import TrainingSet, feature_names
+from mpsvm.modelling.two_class import Knowledge, TwoClassProblem
+from mpsvm.multiclass import code_for
+
+
+def fit_to(estimator: Any, data: TrainingSet) -> None:
+    code = code_for(len(data.classes), estimator.multiclass)
+    with budget_for(estimator, code.shape[1]) as (budget, count_done):
+        knowledge = _knowledge(estimator, data)
+        if estimator.standardize and len(data.rows):
+            standardizer = Standardizer.fitted_to(data.X, data.sample_weight)
+        else:
+            standardizer = Standardizer.identity(data.X.shape[1])
+        mapping = None if estimator.kernel == "linear" else kernel_map(estimator, data, standardizer)
+
+        def solve(sides: Array) -> Solution:
+            takes_part = sides[data.labels] != 0
+            own_mapping = mapping and mapping.keeping(_own_basis(estimator, mapping, takes_part))
+            problem = TwoClassProblem(data.subset(takes_part), sides, standardizer, own_mapping, knowledge)
+            solution = problem.solve(estimator, budget)
+            count_done()
+            return solution
+
+        entries = data.X.size if mapping is None else len(data.rows) * mapping.basis.shape[0]
+        solutions = run_all([partial(solve, sides) for sides in code.T], entries, estimator.n_jobs, budget)
+
+    weights = np.zeros((len(solutions), data.X.shape[1] if mapping is None else mapping.basis.shape[0]))
+    for row, sides, solution in zip(weights, code.T, solutions, strict=True):
+        row[_own_basis(estimator, mapping, sides[data.labels] != 0)] = solution.w
+    store(estimator, data, code, solutions, weights, standardizer, mapping)
+    _warn_of_doubts(estimator, weights, knowledge)
+
+
+def _own_basis(estimator: Any, mapping: KernelMap | None, takes_part: Array) -> Any:
+    """Unless a basis was asked for, a problem's basis is its own rows."""
+    return takes_part if mapping is not None and estimator.basis is None else slice(None)
+
+
+def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
+    price = estimator.knowledge_weight
+    if price == "auto":
+        price = getattr(estimator, "C", 1.0) if len(data.rows) else np.inf
+    if estimator.knowledge is None:
+        if estimator.domain is not None:
+            check_domain(estimator.domain, feature_names(estimator))
+        return Knowledge([], price)
+    names = feature_names(estimator)
+    regions = resolve_rules(estimator.knowledge, names, data.classes, estimator.domain)
+    if regions and estimator.kernel != "linear":
+        raise ValueError(
+            "Rules can be imposed only on a linear classifier: use kernel='linear', or no knowledge."
+        )
+    if price == np.inf:
+        check_consistent(regions, names)
+    return Knowledge(regions, price)
+
+
+def _warn_of_doubts(estimator: Any, weights: Array, knowledge: Knowledge) -> None:
+    certificate = estimator.certificate_
+    if certificate.status != "optimal":
+        advice = (
+            "Raise time_limit."
+            if certificate.status == "time_limit"
+            else "Try standardize=True, or a larger tol."
+        )
+        warnings.warn(
+            f"The fit is not certified optimal ({certificate}). {advice}", ConvergenceWarning, stacklevel=4
+        )
+    elif not weights.any():
+        names = ["C"] if hasattr(estimator, "C") and estimator.support_.size else []
+        names += ["knowledge_weight"] if knowledge.regions else []
+        advice = f"Raise {' or '.join(names) or 'the price of errors'}, or loosen the model's constraints."
+        message = f"Every weight is zero, so the classifier is constant. {advice}"
+        warnings.warn(message, ConstantClassifierWarning, stacklevel=4)

@@ -1,0 +1,93 @@
+"""One two-class problem: formulate, add knowledge, solve."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.errors import InfeasibleError
+from mpsvm.knowledge import Region, knowledge_model
+from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.model import Model, checked
+from mpsvm.modelling.solving import CompiledModel, Solution
+from mpsvm.modelling.standardizing import Standardizer
+from mpsvm.modelling.training_set import TrainingSet
+from mpsvm.solvers.budget import Budget
+
+_CVXPY_LOCK = threading.RLock()  # CVXPY numbers its objects from one unguarded counter
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    regions: list[Region]  # in the user's units
+    price: float
+
+
+@dataclass(frozen=True)
+class TwoClassProblem:
+    """`sides` gives each class's side, and `data` holds the rows of those that take part."""
+
+    data: TrainingSet
+    sides: Array
+    standardizer: Standardizer
+    kernel_map: KernelMap | None
+    knowledge: Knowledge
+
+    @property
+    def y(self) -> Array:
+        return self.sides[self.data.labels].astype(float)
+
+    @property
+    def regions(self) -> list[Region]:
+        return [region for region in self.knowledge.regions if self.sides[region.label]]
+
+    def model(self, estimator: Any) -> Model:
+        """The estimator's declared model of this problem, with the rules added."""
+
+        def build(transform: Callable[[Matrix], Matrix]) -> Model:
+            X = transform(self.data.X)
+            points = {name: transform(points) for name, points in self.data.points.items()}
+            model = estimator.formulate(
+                _read_only(X), self.y, self.data.weight.copy(), **self.data.per_row, **points
+            )
+            return checked(model, X.shape[1])
+
+        model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build)
+        if regions := self.regions:
+            sides = self.sides[[region.label for region in regions]]
+            regions = [
+                region.standardized(self.standardizer.mean, self.standardizer.scale) for region in regions
+            ]
+            terms, constraints = knowledge_model(regions, sides, model.w, model.b, self.knowledge.price)
+            if taken := (terms.keys() & model.terms.keys()) | (constraints.keys() & model.constraints.keys()):
+                raise ValueError(f"The name {taken.pop()!r} is kept for the rules. Rename it in formulate.")
+            model.terms |= terms
+            model.constraints |= constraints
+        return model
+
+    def solve(self, estimator: Any, budget: Budget) -> Solution:
+        with _CVXPY_LOCK:
+            compiled = CompiledModel(self.model(estimator))
+        try:
+            return compiled.solve(estimator.solver, estimator.tol, budget)
+        except InfeasibleError as error:
+            if not (self.regions and any(name.startswith("knowledge") for name in error.constraints)):
+                raise
+            rules = "; ".join(dict.fromkeys(str(region.rule) for region in self.regions))
+            raise InfeasibleError(
+                f"No classifier of this model obeys all the hard rules ({rules}). Give a domain that bounds the "
+                f"features, or a finite knowledge_weight so that rules may bend. {error}",
+                error.constraints,
+            ) from None
+
+
+def _read_only(X: Matrix) -> Matrix:
+    """X may be the user's own array, which a slip in `formulate` must not change."""
+    if not isinstance(X, np.ndarray):
+        return X.copy()
+    view = X.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,61 @@
+"""The time that a fit may take, the way to stop it, and its progress."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+GRACE_SECONDS = 1.0
+
+
+class Budget:
+    """Shared by every solver of one fit. Solvers call `step` often and stop once it returns True."""
+
+    def __init__(self, time_limit: float | None = None, on_step: Callable[[], object] | None = None) -> None:
+        self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._on_step = on_step
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def spent(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def step(self) -> bool:
+        """Report one iteration, and say whether to stop."""
+        if self._on_step is not None:
+            self._on_step()
+        return self.spent
+
+    def cancel(self) -> None:
+        self._deadline = -math.inf
+
+    def run_native(self, solve: Callable[[], T]) -> T:
+        """Run compiled code that polls this budget, so that Ctrl-C stops it.
+
+        Python delivers Ctrl-C only to a main thread that is running Python, so that thread just waits.
+        """
+        outcome: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(solve())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        worker = threading.Thread(target=work, name="mpsvm-solver", daemon=True)
+        try:
+            worker.start()
+            return outcome.result()
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        finally:
+            if worker.is_alive():
+                worker.join(GRACE_SECONDS)

@@ -1,0 +1,123 @@
+"""An exact change of variables that makes a program's numbers moderate, whatever the data's units."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array
+from mpsvm.solvers.matrices import Entries, column_sum_squares, large_offsets, largest_by, minus_row
+from mpsvm.solvers.program import Program
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """A well-scaled `program`, and the way back to the original's variables and multipliers."""
+
+    program: Program
+    row_scale: Array
+    column_scale: Array
+    intercept: int
+    intercept_shift: Array
+
+    def original(self, x: Array, u: Array) -> tuple[Array, Array]:
+        x = x * self.column_scale
+        x[self.intercept] -= self.intercept_shift @ x
+        return x, u * self.row_scale
+
+
+def condition(program: Program) -> Conditioned:
+    """Centre features that sit far from zero, then scale so that typical values are near 1."""
+    data = program.matrix.data
+    intercept, shift = 0, np.zeros(len(program.cost))
+    sum_squares, offsets = column_sum_squares(data), large_offsets(data)
+    if offsets.any() and (centred := _centre(program, offsets)):
+        program, intercept, shift = centred
+        before, sum_squares = sum_squares, column_sum_squares(program.matrix.data)
+        sum_squares[sum_squares < 1e-26 * before] = 0  # what rounding leaves of a constant feature
+    stored = np.bincount(data.indices, minlength=data.shape[1]) if sp.issparse(data) else data.shape[0]
+    row_scale, column_scale = _scales(program, np.sqrt(sum_squares / np.maximum(stored, 1)))
+    return Conditioned(_scaled(program, row_scale, column_scale), row_scale, column_scale, intercept, shift)
+
+
+def _centre(program: Program, mean: Array) -> tuple[Program, int, Array] | None:
+    """Subtract `mean` from the data and let the intercept make up for it, if the program has one."""
+    matrix = program.matrix
+    rows, columns = matrix.shape
+    ones_image = matrix.outputs.times(np.ones(matrix.data.shape[0]), rows)
+    beside_data = matrix.direct[ones_image[matrix.direct.row] != 0]
+    if not len(beside_data):
+        return None
+    intercept = int(np.bincount(beside_data.column).argmax())
+    if program.integer[intercept] or intercept in program.quadratic.row or intercept in matrix.inputs.column:
+        return None
+    first = np.argmax(beside_data.column == intercept)
+    ratio = ones_image[beside_data.row[first]] / beside_data.value[first]
+    own = matrix.direct[matrix.direct.column == intercept]
+    # Rows where the intercept and the data do not move together get the mean's entries written out.
+    leftover = ones_image - ratio * np.bincount(own.row, own.value, rows)
+    mean_row = matrix.inputs.transposed_times(mean, columns)
+    row, column = np.flatnonzero(leftover), np.flatnonzero(mean_row)
+    if len(row) * len(column) > max(matrix.data.size // 2, 10_000):
+        return None
+    written = np.outer(leftover[row], mean_row[column]).ravel()
+    direct = matrix.direct + Entries(np.repeat(row, len(column)), np.tile(column, len(row)), written)
+    shift = ratio * mean_row
+    matrix = replace(
+        matrix, direct=direct.merged() if len(row) else direct, data=minus_row(matrix.data, mean)
+    )
+    return (
+        replace(program, matrix=matrix, cost=program.cost - program.cost[intercept] * shift),
+        intercept,
+        shift,
+    )
+
+
+def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:
+    """The data fixes the weights' scale, they fix that of their rows, and those fix the other variables'.
+
+    Equilibration alone would leave ``t >= w`` as it is, though t must then be as large or as small as w.
+    """
+    matrix, direct = program.matrix, program.matrix.direct
+    rows, columns = matrix.shape
+    typical = np.median(feature_size[feature_size > 0]) if feature_size.any() else 1.0
+    feature_size = np.where(feature_size > 0, np.maximum(feature_size, 1e-8 * typical), typical)
+    inputs = matrix.inputs
+    weight_size = largest_by(inputs.column, np.abs(inputs.value) * feature_size[inputs.row], columns)
+    weight_size[program.integer] = 1
+    size = np.abs(direct.value)
+
+    weight_scale = np.where(weight_size > 0, _reciprocal(weight_size), 0)
+    row_size = np.maximum(
+        largest_by(direct.row, size * weight_scale[direct.column], rows),
+        largest_by(matrix.outputs.row, np.abs(matrix.outputs.value), rows),
+    )
+    row_size[program.cones.linear_rows :] = 0
+    row_scale = np.where(row_size > 0, _reciprocal(row_size), 0)
+    other_scale = _reciprocal(largest_by(direct.column, size * row_scale[direct.row], columns))
+    column_scale = np.where(weight_size > 0, weight_scale, other_scale)
+    other_scale = _reciprocal(largest_by(direct.row, size * column_scale[direct.column], rows))
+    row_scale = np.where(row_size > 0, row_scale, other_scale)
+    row_scale[program.cones.linear_rows :] = 1  # scaling one row of a cone would change the cone
+    return row_scale, column_scale
+
+
+def _reciprocal(size: Array) -> Array:
+    """A power of two near 1 / size, so that scaling rounds nothing; 1 where the size is 0."""
+    return np.ldexp(1.0, -np.frexp(size * 0.7)[1])
+
+
+def _scaled(program: Program, row_scale: Array, column_scale: Array) -> Program:
+    def scale(entries: Entries, by: Array) -> Entries:
+        return Entries(entries.row, entries.column, entries.value * by)
+
+    matrix, quadratic = program.matrix, program.quadratic
+    matrix = replace(
+        matrix,
+        direct=scale(matrix.direct, row_scale[matrix.direct.row] * column_scale[matrix.direct.column]),
+        outputs=scale(matrix.outputs, row_scale[matrix.outputs.row]),
+        inputs=scale(matrix.inputs, column_scale[matrix.inputs.column]),
+    )
+    quadratic = scale(quadratic, column_scale[quadratic.row] * column_scale[quadratic.column])
+    cost, rhs = program.cost * column_scale, program.rhs * row_scale
+    return replace(program, quadratic=quadratic, cost=cost, matrix=matrix, rhs=rhs)

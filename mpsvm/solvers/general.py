@@ -1,0 +1,118 @@
+"""General-purpose solvers, each given a program whole."""
+
+from typing import Any
+
+import clarabel
+import highspy
+import numpy as np
+import osqp
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array
+from mpsvm.solvers import highs
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.program import Answer, Program, SolverFailure
+
+
+def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> Answer:
+    cones = program.cones
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    # An interior-point method reaches zeros only in the limit, so it goes further than the objective needs.
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy * 1e-3
+    cone_list = [
+        clarabel.ZeroConeT(cones.zero),
+        clarabel.NonnegativeConeT(cones.nonnegative),
+        *map(clarabel.SecondOrderConeT, cones.second_order),
+        *map(clarabel.PSDTriangleConeT, cones.semidefinite),
+        *(clarabel.ExponentialConeT() for _ in range(cones.exponential)),
+        *map(clarabel.PowerConeT, cones.power),
+    ]
+    A = program.matrix.to_csr().tocsc()
+    solver = clarabel.DefaultSolver(
+        _upper_triangle(program), program.cost, A, program.rhs, cone_list, settings
+    )
+    solver.set_termination_callback(lambda _info: budget.step())
+    solution = budget.run_native(solver.solve)
+    x, u, status = np.array(solution.x), np.array(solution.z), str(solution.status)
+    if status.endswith("PrimalInfeasible"):
+        return Answer("infeasible", x, u)
+    return Answer("unbounded" if status.endswith("DualInfeasible") else "point", x, u)
+
+
+def solve_with_highs(program: Program, accuracy: float, budget: Budget) -> Answer:
+    rows, columns = program.matrix.shape
+    bounds = np.where(program.binary, 0, -np.inf), np.where(program.binary, 1, np.inf)
+    by_column = program.matrix.to_csr().T.tocsr()
+    gaps = {"mip_rel_gap": accuracy, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-8}
+    solver = highs.load(program.cost, bounds, by_column, _row_bounds(program), program.integer, **gaps)
+    solver.changeObjectiveOffset(program.offset)
+    if len(program.quadratic):
+        lower = _upper_triangle(program).T.tocsc()
+        triangular = int(highspy.HessianFormat.kTriangular)
+        solver.passHessian(columns, lower.nnz, triangular, lower.indptr, lower.indices, lower.data)
+        solver.setOptionValue("qp_regularization_value", 1e-12)
+    status = highs.run(solver, budget, linear=program.kind == "linear")
+    if status in (highs.Status.kInfeasible, highs.Status.kUnboundedOrInfeasible, highs.Status.kUnbounded):
+        return Answer(
+            "unbounded" if status == highs.Status.kUnbounded else "infeasible",
+            np.zeros(columns),
+            np.zeros(rows),
+        )
+
+    search_bound = None
+    if program.integer.any():
+        search_bound = solver.getInfo().mip_dual_bound
+        if solver.getSolution().value_valid:
+            _fix_integers(solver, np.flatnonzero(program.integer))
+    solution = solver.getSolution()
+    if not (solution.value_valid or budget.spent):
+        raise SolverFailure(f"HiGHS ended with the status {solver.modelStatusToString(status)!r}")
+    x = np.array(solution.col_value) if solution.value_valid else np.zeros(columns)
+    u = -np.array(solution.row_dual) if solution.dual_valid else np.zeros(rows)
+    return Answer("point", x, u, search_bound)
+
+
+def _fix_integers(solver: highspy.Highs, integers: Array) -> None:
+    """Re-solve as an LP with the integers rounded, for exact zeros and for multipliers."""
+    values = np.round(np.array(solver.getSolution().col_value)[integers])
+    solver.changeColsBounds(len(integers), integers, values, values)
+    solver.changeColsIntegrality(len(integers), integers, np.zeros(len(integers), np.uint8))
+    highs.run(solver, Budget())
+
+
+def solve_with_osqp(program: Program, accuracy: float, budget: Budget) -> Answer:
+    solver = osqp.OSQP()
+    A = sp.csc_matrix(program.matrix.to_csr())
+    solver.setup(
+        _upper_triangle(program),
+        program.cost,
+        A,
+        *_row_bounds(program),
+        verbose=False,
+        polishing=True,
+        eps_abs=accuracy,
+        eps_rel=accuracy,
+        max_iter=20000,
+        time_limit=min(1e10, budget.seconds_left + 1e-9),
+    )
+    result = solver.solve(raise_error=False)
+    status = result.info.status_val
+    if status == osqp.SolverStatus.OSQP_SIGINT:  # OSQP takes the signal for itself while it runs
+        raise KeyboardInterrupt
+    if status == osqp.SolverStatus.OSQP_PRIMAL_INFEASIBLE:
+        return Answer("infeasible", np.zeros(A.shape[1]), result.prim_inf_cert)
+    if status == osqp.SolverStatus.OSQP_DUAL_INFEASIBLE:
+        return Answer("unbounded", result.dual_inf_cert, np.zeros(A.shape[0]))
+    return Answer("point", np.array(result.x), np.array(result.y))
+
+
+def _row_bounds(program: Program) -> tuple[Array, Array]:
+    lower = program.rhs.copy()
+    lower[program.cones.zero :] = -np.inf
+    return lower, program.rhs
+
+
+def _upper_triangle(program: Program) -> Any:
+    quadratic, size = program.quadratic, len(program.cost)
+    return sp.csc_matrix(quadratic[quadratic.row <= quadratic.column].to_csr(size, size))

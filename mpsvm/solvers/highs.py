@@ -1,0 +1,68 @@
+"""Passing arrays to HiGHS, and running it under a budget."""
+
+from typing import Any
+
+import highspy
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.program import SolverFailure
+
+Status = highspy.HighsModelStatus
+Bounds = tuple[Array, Array]
+
+# HiGHS's tightest: by default it drops coefficients up to 1e-9 and allows errors of 1e-7.
+OPTIONS = {
+    "output_flag": False,
+    "small_matrix_value": 1e-12,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+}
+# An LP with fewer entries ends before anyone could press Ctrl-C.
+INSTANT_ENTRIES = 30_000
+
+
+def load(
+    cost: Array,
+    bounds: Bounds,
+    columns: Matrix,
+    row_bounds: Bounds,
+    integer: Array | None = None,
+    **options: Any,
+) -> highspy.Highs:
+    """HiGHS, holding the minimisation of ``cost @ x``. Each row of `columns` is a column of its matrix."""
+    highs = highspy.Highs()
+    for name, value in (OPTIONS | options).items():
+        highs.setOptionValue(name, value)
+    count, rows = columns.shape
+    if sp.issparse(columns):
+        starts, index, values = columns.indptr, columns.indices, columns.data
+    else:  # HiGHS drops the zeros itself, faster than SciPy would
+        starts, values = np.arange(count + 1, dtype=np.int32) * rows, columns.ravel()
+        index = np.tile(np.arange(rows, dtype=np.int32), count)
+    kinds = np.zeros(count, np.int32) if integer is None else integer.astype(np.int32)
+    layout = int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize)
+    status = highs.passModel(
+        count, rows, len(values), *layout, 0.0, cost, *bounds, *row_bounds, starts, index, values, kinds
+    )
+    if status == highspy.HighsStatus.kError:
+        raise SolverFailure("HiGHS refused the model's coefficients")
+    return highs
+
+
+def run(highs: highspy.Highs, budget: Budget, linear: bool = True) -> highspy.HighsModelStatus:
+    highs.setOptionValue("time_limit", highs.getRunTime() + budget.seconds_left)
+    if linear and highs.getNumNz() < INSTANT_ENTRIES:
+        highs.run()
+        return highs.getModelStatus()
+
+    def poll(_kind: int, _message: str, _progress: Any, request: Any, _data: Any) -> None:
+        request.user_interrupt = budget.step()
+
+    highs.setCallback(poll, None)
+    for kind in "Simplex", "Ipm", "Mip":
+        highs.startCallback(getattr(highspy.cb.HighsCallbackType, f"kCallback{kind}Interrupt"))
+    budget.run_native(highs.run)
+    return highs.getModelStatus()

@@ -1,0 +1,178 @@
+"""The constraint matrix of a compiled program, with the data kept apart from the model's structure."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array, Matrix
+
+
+def is_better_dense(stored: int, shape: tuple[int, int]) -> bool:
+    """BLAS beats sparse products from about a tenth full, and on anything small."""
+    return shape[0] * shape[1] <= max(10 * stored, 50_000)
+
+
+def to_dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def submatrix(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
+    """The block picked by two masks, in whichever format is faster to work with."""
+    if not sp.issparse(matrix):
+        if rows.all():
+            return matrix if columns.all() else matrix[:, columns]
+        return matrix[rows] if columns.all() else matrix[np.ix_(rows, columns)]
+    block = matrix if rows.all() else matrix[rows]
+    block = block if columns.all() else block[:, columns]
+    return block.toarray() if is_better_dense(block.nnz, block.shape) else block
+
+
+def column_sum_squares(matrix: Matrix, weight: Array | None = None) -> Array:
+    if sp.issparse(matrix):
+        return (np.ones(matrix.shape[0]) if weight is None else weight) @ matrix.power(2)
+    if weight is None:
+        return np.einsum("ij,ij->j", matrix, matrix)
+    return np.einsum("i,ij,ij->j", weight, matrix, matrix)
+
+
+def large_offsets(matrix: Matrix) -> Array:
+    """The mean of each column that is far from zero compared with its spread, and 0 for the others.
+
+    Such a column is nearly full, so subtracting these keeps a sparse matrix sparse.
+    """
+    rows = matrix.shape[0]
+    mean = np.ones(rows) @ matrix / max(1, rows)
+    return np.where(mean**2 * rows > 0.95 * column_sum_squares(matrix), mean, 0)
+
+
+def minus_row(matrix: Matrix, row: Array) -> Matrix:
+    if not row.any():
+        return matrix
+    if sp.issparse(matrix):
+        return matrix - sp.csr_array(np.ones((matrix.shape[0], 1))) @ sp.csr_array(row[None])
+    return matrix - row
+
+
+def scale_rows(matrix: Matrix, factor: Array) -> Matrix:
+    if not sp.issparse(matrix):
+        return matrix * factor[:, None]
+    if matrix.format == "csc":
+        return scale_columns(matrix.T, factor).T
+    values = matrix.data * np.repeat(factor, np.diff(matrix.indptr))
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scale_columns(matrix: Matrix, factor: Array) -> Matrix:
+    """For a dense or CSR matrix."""
+    if not sp.issparse(matrix):
+        return matrix * factor
+    return sp.csr_array((matrix.data * factor[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
+
+
+def largest_by(index: Array, values: Array, size: int) -> Array:
+    """The largest of the non-negative `values` at each index, or 0."""
+    largest = np.zeros(size)
+    np.maximum.at(largest, index, values)
+    return largest
+
+
+@dataclass(frozen=True, slots=True)
+class Entries:
+    """A sparse matrix as a bare list of its entries.
+
+    Presolve edits a matrix dozens of times, and on small models SciPy's checks would cost more than the solve.
+    """
+
+    row: Array
+    column: Array
+    value: Array
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    def __getitem__(self, picked: Array) -> Self:
+        index = np.flatnonzero(picked) if picked.dtype == bool else picked
+        return type(self)(self.row[index], self.column[index], self.value[index])
+
+    def __add__(self, other: Self) -> Self:
+        """Both lists of entries. Call `merged` if they may share a position."""
+        return type(self)(
+            np.concatenate([self.row, other.row]),
+            np.concatenate([self.column, other.column]),
+            np.concatenate([self.value, other.value]),
+        )
+
+    def merged(self) -> Self:
+        """One entry for each position, and none where the entries cancel."""
+        width = int(self.column.max(initial=0)) + 1
+        positions, which = np.unique(self.row * width + self.column, return_inverse=True)
+        total, bulk = np.bincount(which, self.value), np.bincount(which, np.abs(self.value))
+        return type(self)(positions // width, positions % width, total)[np.abs(total) > 1e-15 * bulk]
+
+    def times(self, x: Array, rows: int) -> Array:
+        return np.bincount(self.row, self.value * x[self.column], rows).astype(float, copy=False)
+
+    def transposed_times(self, u: Array, columns: int) -> Array:
+        return np.bincount(self.column, self.value * u[self.row], columns).astype(float, copy=False)
+
+    def renumbered(self, rows: Array | None = None, columns: Array | None = None) -> Self:
+        """Close the gaps left by the rows and columns outside these masks, which must hold no entry."""
+        return type(self)(
+            self.row if rows is None else (np.cumsum(rows) - 1)[self.row],
+            self.column if columns is None else (np.cumsum(columns) - 1)[self.column],
+            self.value,
+        )
+
+    def to_csr(self, rows: int, columns: int) -> sp.csr_array:
+        index = self.row.astype(np.int32), self.column.astype(np.int32)
+        return sp.csr_array((self.value, index), shape=(rows, columns))
+
+
+NO_ENTRIES = Entries(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+
+
+@dataclass(frozen=True, slots=True)
+class FactoredMatrix:
+    """``direct + outputs @ data @ inputs``.
+
+    In an SVM, `data` is X, `inputs` picks w out of the variables, `outputs` holds the labels, and `direct`
+    holds the intercept, the slacks and every other constraint. Presolve never has to touch `data`.
+    """
+
+    shape: tuple[int, int]
+    direct: Entries
+    outputs: Entries
+    data: Matrix
+    inputs: Entries
+
+    def times(self, x: Array) -> Array:
+        product = self.direct.times(x, self.shape[0])
+        if len(self.outputs):
+            scores = self.data @ self.inputs.times(x, self.data.shape[1])
+            product += self.outputs.times(scores, self.shape[0])
+        return product
+
+    def transposed_times(self, u: Array) -> Array:
+        product = self.direct.transposed_times(u, self.shape[1])
+        if len(self.outputs):
+            correlations = self.data.T @ self.outputs.transposed_times(u, self.data.shape[0])
+            product += self.inputs.transposed_times(correlations, self.shape[1])
+        return product
+
+    def to_csr(self) -> sp.csr_array:
+        return self._through(sp.csr_array(self.data)) + self.direct.to_csr(*self.shape)
+
+    def multiplied_out(self) -> Matrix:
+        """The matrix itself, dense or sparse as suits it."""
+        copies = len(self.outputs) * len(self.inputs) / max(1, self.data.shape[0] * self.data.shape[1])
+        if not is_better_dense(len(self.direct) + int(copies * self.data.size), self.shape):
+            return self.to_csr()
+        matrix = to_dense(self._through(self.data))
+        matrix[self.direct.row, self.direct.column] += self.direct.value
+        return matrix
+
+    def _through(self, data: Matrix) -> Matrix:
+        outputs = self.outputs.to_csr(self.shape[0], data.shape[0])
+        return outputs @ (data @ self.inputs.to_csr(data.shape[1], self.shape[1]))

@@ -1,0 +1,89 @@
+"""The compiled program that every solver takes, and the answer that every solver gives."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.solvers.matrices import Entries, FactoredMatrix
+
+
+@dataclass(frozen=True)
+class Cones:
+    """What each row of a program belongs to, in row order. The layout is Clarabel's."""
+
+    zero: int
+    nonnegative: int
+    second_order: tuple[int, ...] = ()
+    semidefinite: tuple[int, ...] = ()
+    exponential: int = 0
+    power: tuple[float, ...] = ()
+
+    @property
+    def linear_rows(self) -> int:
+        return self.zero + self.nonnegative
+
+    @property
+    def all_linear(self) -> bool:
+        return not (self.second_order or self.semidefinite or self.exponential or self.power)
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise ``x @ P @ x / 2 + cost @ x + offset`` with ``rhs - matrix @ x`` in `cones`.
+
+    `quadratic` holds both triangles of P. The multipliers u lie in the dual cones, and at the optimum
+    ``P @ x + cost + matrix.T @ u == 0``.
+    """
+
+    quadratic: Entries
+    cost: Array
+    offset: float
+    matrix: FactoredMatrix
+    rhs: Array
+    cones: Cones
+    integer: Array
+    binary: Array  # the integers that are 0 or 1
+
+    @property
+    def kind(self) -> str:
+        kind = "conic" if not self.cones.all_linear else "quadratic" if len(self.quadratic) else "linear"
+        return f"mixed-integer {kind}" if self.integer.any() else kind
+
+    @property
+    def prices(self) -> Array:
+        """The sizes of the objective's non-zero coefficients, or a lone 1 if it has none."""
+        sizes = np.abs(np.concatenate([self.cost[self.cost != 0], self.quadratic.value]))
+        return sizes if len(sizes) else np.ones(1)
+
+    def objective(self, x: Array) -> float:
+        return float(x @ (self.quadratic.times(x, len(x)) / 2 + self.cost) + self.offset)
+
+    def in_units_of(self, unit: float) -> Self:
+        """The same program with its objective, and so its multipliers, divided by `unit`."""
+        quadratic = replace(self.quadratic, value=self.quadratic.value / unit)
+        return replace(self, quadratic=quadratic, cost=self.cost / unit, offset=self.offset / unit)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a solver claims, to be checked by the caller.
+
+    With "point", `x` and `u` are the best that it reached, optimal or not. With "infeasible", `u` is a
+    Farkas ray (or zero, if the solver has none); with "unbounded", `x` is a direction of descent.
+    `search_bound` is branch and bound's lower bound, for which there are no multipliers.
+    """
+
+    claim: Literal["point", "infeasible", "unbounded"]
+    x: Array
+    u: Array
+    search_bound: float | None = None
+
+    def scaled_by(self, unit: float) -> Self:
+        """The answer to the program whose objective is `unit` times this one's."""
+        return replace(self, u=self.u * unit, search_bound=self.search_bound and self.search_bound * unit)
+
+
+class SolverFailure(RuntimeError):
+    """A solver ended with nothing to offer."""
