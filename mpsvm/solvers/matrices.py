@@ -10,12 +10,24 @@ from mpsvm.arrays import Array, Matrix
 
 
 def is_better_dense(stored: int, shape: tuple[int, int]) -> bool:
-    """BLAS beats sparse products from about a tenth full, and on anything small."""
-    return shape[0] * shape[1] <= max(10 * stored, 50_000)
+    """BLAS beats sparse products from about a quarter full, and on anything small."""
+    return shape[0] * shape[1] <= max(4 * stored, 100_000)
 
 
 def to_dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def to_sparse(matrix: Matrix) -> sp.csr_array:
+    """Several times faster than SciPy's own conversion, which goes by way of coordinates."""
+    if sp.issparse(matrix):
+        return matrix.tocsr()
+    is_stored = matrix != 0
+    position = np.flatnonzero(is_stored)
+    index = np.int32 if matrix.size < 2**31 else np.int64
+    starts = np.append(0, np.cumsum(is_stored.sum(axis=1))).astype(index)
+    columns = position.astype(index) % max(1, matrix.shape[1])
+    return sp.csr_array((matrix.ravel()[position], columns, starts), shape=matrix.shape)
 
 
 def submatrix(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
@@ -55,19 +67,10 @@ def minus_row(matrix: Matrix, row: Array) -> Matrix:
     return matrix - row
 
 
-def scale_rows(matrix: Matrix, factor: Array) -> Matrix:
-    if not sp.issparse(matrix):
-        return matrix * factor[:, None]
-    if matrix.format == "csc":
-        return scale_columns(matrix.T, factor).T
-    values = matrix.data * np.repeat(factor, np.diff(matrix.indptr))
-    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
 def scale_columns(matrix: Matrix, factor: Array) -> Matrix:
-    """For a dense or CSR matrix."""
     if not sp.issparse(matrix):
         return matrix * factor
+    matrix = matrix.tocsr()
     return sp.csr_array((matrix.data * factor[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
 
 
@@ -162,12 +165,13 @@ class FactoredMatrix:
         return product
 
     def to_csr(self) -> sp.csr_array:
-        return self._through(sp.csr_array(self.data)) + self.direct.to_csr(*self.shape)
+        return self._through(to_sparse(self.data)) + self.direct.to_csr(*self.shape)
 
     def multiplied_out(self) -> Matrix:
         """The matrix itself, dense or sparse as suits it."""
+        stored = self.data.nnz if sp.issparse(self.data) else np.count_nonzero(self.data)
         copies = len(self.outputs) * len(self.inputs) / max(1, self.data.shape[0] * self.data.shape[1])
-        if not is_better_dense(len(self.direct) + int(copies * self.data.size), self.shape):
+        if not is_better_dense(len(self.direct) + int(copies * stored), self.shape):
             return self.to_csr()
         matrix = to_dense(self._through(self.data))
         matrix[self.direct.row, self.direct.column] += self.direct.value

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.engine.hinge_program import HingeProgram
+from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram
 from mpsvm.solvers.matrices import Entries
 from mpsvm.solvers.program import Program, SolverFailure
 
@@ -47,7 +47,9 @@ class Folding:
             self._fold_bounds()
             if not (self._fold_slacks() or self._substitute_maxima()):
                 break
-        self._split_absolute_values()
+        weights = program.matrix.data.shape[1]
+        if weights > min(FEW_WEIGHTS, program.matrix.data.shape[0]):
+            self._split_absolute_values()
         self.hinge_program = self._what_is_left()
 
     def unfold(self, x: Array, u: Array) -> tuple[Array, Array]:
@@ -246,6 +248,7 @@ class Folding:
             self._curvature[columns],
             self._offset,
             is_data[rows],
+            np.bincount(matrix.inputs.column, minlength=matrix.shape[1]) > 0,
         )
 
     def _row_lengths(self) -> Array:

@@ -9,6 +9,10 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.solvers.matrices import submatrix
 
+TOLERANCE = 1e-9
+# With no more weights than this, all of them take part from the start.
+FEW_WEIGHTS = 300
+
 
 @dataclass(frozen=True)
 class HingeProgram:
@@ -31,6 +35,7 @@ class HingeProgram:
     curvature: Array
     offset: float
     is_data: Array  # the rows that hold a data point, of which a sample says much about the rest
+    is_weight: Array  # the columns that multiply the data, of which few may be needed
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -80,6 +85,7 @@ class HingeProgram:
             curvature=self.curvature[columns],
             offset=self.offset - self.rhs @ held,
             is_data=self.is_data[rows],
+            is_weight=self.is_weight[columns],
         )
 
     def slopes_at(self, x: Array) -> Array:
@@ -101,7 +107,14 @@ class Point:
     u: Array
     row_firmness: Array
     column_firmness: Array
-    iterations: int
+
+    def restricted(self, rows: Array, columns: Array) -> Self:
+        return type(self)(self.x[columns], self.u[rows], self.row_firmness[rows], self.column_firmness[columns])
+
+    def snapped(self, program: HingeProgram) -> Self:
+        """This point with each firm row's multiplier exactly at its nearer slope."""
+        nearer = np.where(self.u - program.low <= program.high - self.u, program.low, program.high)
+        return replace(self, u=np.where((self.row_firmness > 1) & np.isfinite(nearer), nearer, self.u))
 
     def updated(self, rows: Array, columns: Array, part: Self) -> Self:
         """This point with the solution of a restricted program written in."""
@@ -109,11 +122,11 @@ class Point:
         row_firmness, column_firmness = np.full(len(u), np.inf), np.zeros(len(x))
         x[columns], column_firmness[columns] = part.x, part.column_firmness
         u[rows], row_firmness[rows] = part.u, part.row_firmness
-        return type(self)(x, u, row_firmness, column_firmness, self.iterations + part.iterations)
+        return type(self)(x, u, row_firmness, column_firmness)
 
     @classmethod
-    def at(cls, program: HingeProgram, x: Array, iterations: int = 0) -> Self:
-        return cls(x, program.slopes_at(x), np.full(program.shape[0], np.inf), np.zeros(len(x)), iterations)
+    def at(cls, program: HingeProgram, x: Array) -> Self:
+        return cls(x, program.slopes_at(x), np.full(program.shape[0], np.inf), np.zeros(len(x)))
 
 
 def smallest(scores: Array, count: int) -> Array:

@@ -9,14 +9,13 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import HingeProgram, Point
-from mpsvm.solvers.engine.newton_system import NewtonSystem
+from mpsvm.solvers.engine.newton_system import newton_system
 
 # Infinite slopes are capped at this many typical ones. An infeasible program then still has a solution,
 # whose multipliers point at the conflict.
 STEEPEST = 1e10
 NARROWEST = 1e-11
 MAX_ITERATIONS = 120
-RUNAWAY = 1e10
 SIDES = np.array([[1.0], [-1.0]])  # raising a multiplier adds to its room below and takes from that above
 
 
@@ -31,27 +30,26 @@ def typical_slope(program: HingeProgram) -> float:
     return float(slopes.mean()) if len(slopes) else 1.0
 
 
-def solve_interior(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
-    """A point within about `accuracy` of the optimum, or None if the objective seems to have no floor."""
+def solve_interior(program: HingeProgram, accuracy: float, budget: Budget, reach: float = 1e10) -> Point | None:
+    """A point within about `accuracy` of the optimum, or None if x runs off beyond `reach`."""
     rows, columns = program.shape
-    system, unit, is_linear = NewtonSystem(program), typical_slope(program), program.is_linear
+    factor, unit, is_linear = newton_system(program), typical_slope(program), program.is_linear
     low = np.concatenate([program.low, program.column_low])
     high = np.concatenate([program.high, program.column_high])
     v, room = _start(low, high, unit)
     x, part = np.zeros(columns), unit / room
     residual = np.concatenate([-program.rhs, x])
-    infeasibility, iteration = 1.0, 0
+    infeasibility = 1.0
 
     with np.errstate(all="ignore"):  # a diverging step is caught below
-        while iteration < MAX_ITERATIONS and not budget.step():
+        for _ in range(MAX_ITERATIONS):
             gap = np.vdot(room, part)
             size = abs(program.dual_objective(x, v[:rows])) + 1e-6 * unit
-            if infeasibility < accuracy and gap < accuracy * size:
+            if budget.step() or (infeasibility < accuracy and gap < accuracy * size):
                 break
-            iteration += 1
             stiffness = part / room
             weight = 1 / (stiffness[0] + stiffness[1] + 1e-13 / unit)
-            solve = system.factor(weight[:rows], weight[rows:] + program.curvature + 1e-13 * unit)
+            solve = factor(weight[:rows], weight[rows:] + program.curvature + 1e-13 * unit)
             imbalance = program.column_multipliers(x, v[:rows]) - v[rows:]
 
             def direction(target: Array) -> tuple[Array, Array]:
@@ -75,7 +73,7 @@ def solve_interior(program: HingeProgram, accuracy: float, budget: Budget) -> Po
             if not np.isfinite(dx).all():
                 break
             x += primal_step * dx
-            if np.abs(x).max(initial=0) > RUNAWAY:
+            if np.abs(x).max(initial=0) > reach:
                 return None
             v += dual_step * dv
             room *= 1 + dual_step * growth
@@ -86,7 +84,7 @@ def solve_interior(program: HingeProgram, accuracy: float, budget: Budget) -> Po
     firmness = (part * np.minimum(room[0] + room[1], unit) / room).max(axis=0)
     firmness[low == high] = np.inf
     u = np.clip(v[:rows], program.low, program.high)
-    return Point(x, u, firmness[:rows], firmness[rows:], iteration)
+    return Point(x, u, firmness[:rows], firmness[rows:])
 
 
 def _start(low: Array, high: Array, unit: float) -> tuple[Array, Array]:

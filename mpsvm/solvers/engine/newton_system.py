@@ -9,16 +9,28 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg.lapack import dgetrf, dgetrs
 
-from mpsvm.arrays import Array, Matrix
+from mpsvm.arrays import Array
 from mpsvm.solvers.engine.hinge_program import HingeProgram
-from mpsvm.solvers.matrices import scale_columns, scale_rows, submatrix, to_dense
+from mpsvm.solvers.gram import cholesky_solver, weighted_gram
+from mpsvm.solvers.matrices import scale_columns, submatrix, to_dense, to_sparse
+from mpsvm.solvers.program import SolverFailure
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]
 
+# A dense system of this order takes 0.8 GB, and several seconds to factor.
+LARGEST_ORDER = 10_000
 
-def dense_part(program: HingeProgram) -> tuple[Array, Array]:
+
+def newton_system(program: HingeProgram) -> Callable[[Array, Array], Solve]:
+    """A function from the row and column weights to a function that solves the system."""
+    kept, core = _dense_part(program)
+    if kept.sum() + core.sum() > LARGEST_ORDER:
+        raise SolverFailure("the model has too many rows and columns in play for dense algebra")
+    return _NormalEquations(program).factor if core.all() else _Bordered(program, kept, core).factor
+
+
+def _dense_part(program: HingeProgram) -> tuple[Array, Array]:
     """The rows and columns that stay in the dense system, as few as can be found.
 
     Every other row holds at most one of the other columns, so eliminating them all takes only divisions.
@@ -26,37 +38,24 @@ def dense_part(program: HingeProgram) -> tuple[Array, Array]:
     """
     A, (rows, columns) = program.matrix, program.shape
     is_free = (program.column_low == program.column_high) & (program.curvature == 0)
-    choices = [(np.zeros(rows, bool), np.ones(columns, bool))]
-    if not sp.issparse(A):
-        choices.append((np.ones(rows, bool), is_free))
-    else:
-        pattern = sp.csr_array((np.ones(A.nnz, np.float32), A.indices, A.indptr), shape=A.shape)
-        lengths = np.bincount(A.indices, minlength=columns)
-        for core in lengths > 2 * np.median(lengths) + 2, is_free:
-            choices.append((pattern @ (~core).astype(np.float32) > 1, core))
+    choices = [(np.zeros(rows, bool), np.ones(columns, bool)), (np.ones(rows, bool), is_free)]
+    if columns > 40 and (sp.issparse(A) or not program.is_data.all()):
+        pattern = A != 0
+        lengths = pattern.sum(axis=0)
+        choices += [(pattern[:, ~core].sum(axis=1) > 1, core) for core in (lengths > 4, lengths > 32, is_free)]
     sizes = [kept.sum() + core.sum() for kept, core in choices]
     sizes[0] *= 0.7  # the plain normal equations are cheaper for their size
     return choices[int(np.argmin(sizes))]
 
 
-class NewtonSystem:
+class _NormalEquations:
+    """Every row is eliminated."""
+
     def __init__(self, program: HingeProgram) -> None:
-        A = self._A = program.matrix
-        self._At = A.T
-        kept, core = self._kept, self._core = dense_part(program)
-        self._is_plain = bool(core.all())
-        if not self._is_plain:
-            self._outer_core, self._outer_local = submatrix(A, ~kept, core), sp.csr_array(A[~kept][:, ~core])
-            self._kept_core = to_dense(submatrix(A, kept, core))
-            self._kept_local = submatrix(A, kept, ~core)
-            self._local_outer = self._outer_local.T.tocsr()
-            self._local_outer_squared = self._local_outer.power(2)
+        self._A, self._At = program.matrix, program.matrix.T
 
     def factor(self, row_weight: Array, column_weight: Array) -> Solve:
-        return (self._plain if self._is_plain else self._bordered)(row_weight, column_weight)
-
-    def _plain(self, row_weight: Array, column_weight: Array) -> Solve:
-        solve_dense = _factor(_gram(self._A, row_weight), column_weight)
+        solve_dense = cholesky_solver(weighted_gram(self._A, row_weight), column_weight)
 
         def solve(row_target: Array, column_target: Array) -> tuple[Array, Array]:
             dx = solve_dense(column_target - self._At @ (row_weight * row_target))
@@ -64,44 +63,61 @@ class NewtonSystem:
 
         return solve
 
-    def _bordered(self, row_weight: Array, column_weight: Array) -> Solve:
-        kept, core, local, size = self._kept, self._core, ~self._core, self._kept_core.shape[1]
-        weight, has_outer = row_weight[~kept], not kept.all()
-        pivot, top, side = column_weight[local], np.zeros((size, size)), self._kept_core
-        if has_outer:
+
+class _Bordered:
+    """The outer rows are eliminated, then the local columns. The kept rows and the core columns remain."""
+
+    def __init__(self, program: HingeProgram, kept: Array, core: Array) -> None:
+        A = program.matrix
+        self._kept, self._outer, self._core, self._local = map(np.flatnonzero, (kept, ~kept, core, ~core))
+        self._outer_core, self._kept_core = submatrix(A, ~kept, core), to_dense(submatrix(A, kept, core))
+        self._outer_local = to_sparse(submatrix(A, ~kept, ~core))
+        self._local_outer = self._outer_local.T.tocsr()
+        self._local_outer_squared = self._local_outer.power(2)
+        local_kept = submatrix(A, kept, ~core).T
+        self._local_kept = local_kept.tocsr() if sp.issparse(local_kept) else local_kept
+
+    def factor(self, row_weight: Array, column_weight: Array) -> Solve:
+        kept, outer, core, local = self._kept, self._outer, self._core, self._local
+        outer_core, local_kept, weight = self._outer_core, self._local_kept, row_weight[outer]
+        pivot, top, side = column_weight[local], np.zeros((len(core), len(core))), self._kept_core
+        if len(outer):
             pivot = pivot + self._local_outer_squared @ weight
-            coupling = scale_columns(self._local_outer, weight) @ self._outer_core
-            top = _gram(self._outer_core, weight) - _gram(coupling, 1 / pivot)
-            side = side - to_dense(self._kept_local @ scale_rows(coupling, 1 / pivot))
-        bottom = -_gram(self._kept_local.T, 1 / pivot)
-        diagonal = np.concatenate([column_weight[core], -1 / row_weight[kept]])
-        solve_dense = _factor(np.block([[top, side.T], [side, bottom]]), diagonal)
+            coupling = scale_columns(self._local_outer, weight) @ outer_core
+            top = weighted_gram(outer_core, weight) - weighted_gram(coupling, 1 / pivot)
+            side = side - to_dense(scale_columns(local_kept.T, 1 / pivot) @ coupling)
+        bottom = weighted_gram(local_kept, 1 / pivot)
+        solve_dense = _saddle_solver(top, column_weight[core], bottom, 1 / row_weight[kept], side)
 
         def solve(row_target: Array, column_target: Array) -> tuple[Array, Array]:
-            if has_outer:
-                column_target = column_target - self._At @ np.where(kept, 0, row_weight * row_target)
-            alone = column_target[local] / pivot
-            core_target = column_target[core] - (coupling.T @ alone if has_outer else 0)
-            dense = solve_dense(np.concatenate([core_target, -row_target[kept] - self._kept_local @ alone]))
-            dx, push = np.empty(len(core)), self._kept_local.T @ dense[size:]
-            dx[core] = dense[:size]
-            dx[local] = alone - (push + (coupling @ dense[:size] if has_outer else 0)) / pivot
-            du = row_weight * (self._A @ dx + row_target) if has_outer else np.empty(len(kept))
-            du[kept] = dense[size:]
+            core_target, local_target = column_target[core], column_target[local]
+            if len(outer):
+                pull = weight * row_target[outer]
+                local_target -= self._local_outer @ pull
+                core_target -= outer_core.T @ pull + coupling.T @ (local_target / pivot)
+            dx, du = np.empty(len(column_target)), np.empty(len(row_target))
+            kept_target = -row_target[kept] - local_kept.T @ (local_target / pivot)
+            dx[core], du[kept] = solve_dense(core_target, kept_target)
+            local_target -= local_kept @ du[kept] + (coupling @ dx[core] if len(outer) else 0)
+            dx[local] = local_step = local_target / pivot
+            if len(outer):
+                du[outer] = pull + weight * (outer_core @ dx[core] + self._outer_local @ local_step)
             return dx, du
 
         return solve
 
 
-def _factor(matrix: Array, diagonal: Array) -> Callable[[Array], Array]:
-    """Solve with ``matrix + diag(diagonal)``, nudged so that repeated features do not make it singular."""
-    if not len(diagonal):
-        return lambda target: target
-    matrix.flat[:: len(matrix) + 1] = (matrix.diagonal() + diagonal) * (1 + 1e-14)
-    factors, pivots, _ = dgetrf(matrix.T, overwrite_a=True)
-    return lambda target: dgetrs(factors, pivots, target)[0]
+def _saddle_solver(top: Array, top_diagonal: Array, bottom: Array, bottom_diagonal: Array, side: Array) -> Solve:
+    """Solves with ``[[top, side.T], [side, -bottom]]``, eliminating the larger block first."""
+    if len(top) < len(bottom):
+        swapped = _saddle_solver(bottom, bottom_diagonal, top, top_diagonal, -side.T)
+        return lambda upper, lower: swapped(-lower, -upper)[::-1]
+    solve_top = cholesky_solver(top, top_diagonal)
+    reach = solve_top(side.T)
+    solve_rest = cholesky_solver(bottom + side @ reach, bottom_diagonal)
 
+    def solve(upper: Array, lower: Array) -> tuple[Array, Array]:
+        second = solve_rest(reach.T @ upper - lower)
+        return solve_top(upper) - reach @ second, second
 
-def _gram(matrix: Matrix, weight: Array) -> Array:
-    half = scale_rows(matrix, np.sqrt(weight))
-    return to_dense(half.T @ half)
+    return solve

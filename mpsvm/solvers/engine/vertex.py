@@ -1,17 +1,13 @@
 """Finish an LP at an exact vertex, with HiGHS's simplex method on the dual of a small working set."""
 
-from dataclasses import replace
-
 import highspy
 import numpy as np
 
-from mpsvm.arrays import Array
 from mpsvm.solvers import highs
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.engine.hinge_program import HingeProgram, Point, smallest
+from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, smallest
 from mpsvm.solvers.program import SolverFailure
 
-TOLERANCE = 1e-9
 TRACE = False
 _STATUS = highspy.HighsBasisStatus
 LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _STATUS.kBasic], dtype=object)
@@ -19,21 +15,18 @@ LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _
 
 def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget) -> Point:
     """From a near-optimal point: re-solve, adding what is violated, until no row or column is."""
-    is_firm = point.row_firmness > 1
-    point = replace(point, u=np.where(is_firm, _nearer(point.u, program.low, program.high), point.u))
-    distance = np.where(is_firm, np.abs(program.residuals(point.x)), -1 / (1 + point.row_firmness))
+    point = point.snapped(program)
+    distance = np.abs(program.residuals(point.x)) + 1e-6
+    nearness = np.where(point.row_firmness > 1, distance, -1 / (1 + point.row_firmness))
     promise = np.where(point.column_firmness > 1, np.inf, program.column_violations(point.x, point.u))
     column_count = int(np.count_nonzero(promise == np.inf) * 1.2) + 20
     row_count = 3 * column_count
     rows, columns = np.zeros(len(distance), bool), np.zeros(len(promise), bool)
     while not budget.step():
-        rows |= smallest(distance, row_count)
+        rows |= smallest(nearness, row_count)
         columns |= smallest(-promise, column_count)
-        start = Point(
-            point.x[columns], point.u[rows], point.row_firmness[rows], point.column_firmness[columns], 0
-        )
-        part = simplex(program.restricted(rows, columns, point.u), start, budget)
-        TRACE and print(" vertex", rows.sum(), columns.sum(), part and part.iterations)
+        part = simplex(program.restricted(rows, columns, point.u), point.restricted(rows, columns), budget)
+        TRACE and print(" vertex", rows.sum(), columns.sum(), part is not None)
         if part is None:
             if rows.all() and columns.all() and not budget.spent:
                 raise SolverFailure("the simplex method found no optimum")
@@ -45,8 +38,8 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget) -> Poi
         wrong_rows, wrong_columns = row_violations > TOLERANCE, column_violations > TOLERANCE
         if not (wrong_rows.any() or wrong_columns.any()):
             break
-        # Of many rows on the wrong side, those that were nearest the margin are the likeliest to belong there.
-        rows |= wrong_rows & smallest(np.where(wrong_rows, distance, np.inf), int(rows.sum()))
+        # Of many rows on the wrong side, take those that crossed first on the way from the starting point.
+        rows |= wrong_rows & smallest(-row_violations / distance, int(rows.sum()))
         columns |= wrong_columns & smallest(-column_violations, int(columns.sum()))
     return point
 
@@ -64,7 +57,7 @@ def simplex(program: HingeProgram, start: Point | None, budget: Budget) -> Point
     row_firmness[basic[basic >= 0]], column_firmness[-1 - basic[basic < 0]] = 0, 0
     x, u = np.array(solution.row_dual), np.clip(solution.col_value, *bounds)
     x[column_firmness == 0] = 0
-    return Point(x, u, row_firmness, column_firmness, solver.getInfoValue("simplex_iteration_count")[1])
+    return Point(x, u, row_firmness, column_firmness)
 
 
 def _basis(program: HingeProgram, point: Point) -> highspy.HighsBasis:
@@ -80,8 +73,3 @@ def _basis(program: HingeProgram, point: Point) -> highspy.HighsBasis:
     basis.row_status = LOW_HIGH_ZERO_BASIC[status[rows:]].tolist()
     basis.alien = True  # it may be singular; HiGHS then repairs it
     return basis
-
-
-def _nearer(value: Array, low: Array, high: Array) -> Array:
-    nearer = np.where(value - low <= high - value, low, high)
-    return np.where(np.isfinite(nearer), nearer, value)

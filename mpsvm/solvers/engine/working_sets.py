@@ -3,22 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
+from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.engine.hinge_program import HingeProgram, Point, smallest
+from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram, Point, smallest
 from mpsvm.solvers.engine.interior import solve_interior, typical_slope
-from mpsvm.solvers.engine.newton_system import dense_part
 
 ROUGH = 1e-2
-FEW_COLUMNS = 300
 
 
 def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
     """Generate columns: solve on a few, price the rest with one product, and add the most promising."""
-    rows, columns = program.shape
-    required = program.column_low == program.column_high
-    kept, core = dense_part(program)
-    if (~required).sum() <= FEW_COLUMNS or (kept.sum() + core.sum()) * 20 < columns < 20 * rows:
+    columns = program.shape[1]
+    required = ~program.is_weight | (program.column_low == program.column_high)
+    if (~required).sum() <= FEW_WEIGHTS:
         return _by_rows(program, accuracy, budget)
 
     point, working, wanted = Point.at(program, np.zeros(columns)), required, ROUGH
@@ -32,16 +31,7 @@ def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | 
         violations = np.where(working, -np.inf, program.column_violations(point.x, point.u))
         violated = violations > 1e-3 * accuracy * unit
         used = np.count_nonzero(point.column_firmness > 1)
-        TRACE and print(
-            " cols",
-            working.sum(),
-            "used",
-            used,
-            "viol",
-            violated.sum(),
-            part.iterations,
-            program.dual_objective(point.x, point.u),
-        )
+        TRACE and print(" cols", working.sum(), used, violated.sum(), budget.n)
         if budget.spent or (wanted == accuracy and violated.sum() <= (2 if program.is_linear else 0)):
             return point
         if violated.sum() <= used / 2:
@@ -56,9 +46,12 @@ def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | 
         spread = np.flatnonzero(violated & ~worst)
         working = working | worst
         working[spread[:: 2 * len(spread) // count + 1]] = True
+        if (~working).sum() < (working & ~required).sum():
+            return _by_rows(program, accuracy, budget)
 
 
 TRACE = False
+K = [0.7, 8, 6, 2]
 
 
 def _by_rows(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
@@ -68,36 +61,37 @@ def _by_rows(program: HingeProgram, accuracy: float, budget: Budget) -> Point | 
     """
     rows, columns = program.shape
     points = int(program.is_data.sum())
-    size = int(0.7 * (columns * points) ** (2 / 3)) + 200
-    if points < 3 * size:
+    size = int(min(K[0] * (columns * points) ** (2 / 3), points / K[1])) + 200
+    if points < 3 * size or size < K[2] * columns:
         return solve_interior(program, accuracy, budget)
 
     everything = np.ones(columns, bool)
-    sampled = ~program.is_data | (np.random.default_rng(0).random(rows) < size / points)
+    leverage = _leverage(program)
+    chance = np.where(program.is_data, np.minimum(1, size * leverage / leverage[program.is_data].sum()), 1)
+    sampled = np.random.default_rng(0).random(rows) < chance
     sample = program.restricted(sampled, everything, np.zeros(rows))
-    stands_for = np.where(sample.is_data, points / max(1, sample.is_data.sum()), 1)
+    stands_for = 1 / chance[sampled]
     guess = _by_rows(
         replace(sample, low=sample.low * stands_for, high=sample.high * stands_for), ROUGH, budget
     )
     if guess is None:
         return solve_interior(program, accuracy, budget)
 
-    start = Point.at(program, guess.x, guess.iterations)
+    start = Point.at(program, guess.x)
     residuals = program.residuals(guess.x)
-    distance = np.where(program.is_data, np.abs(residuals), 0)
-    band = (distance < 0.02) | ((residuals > 0) & (program.high == np.inf))
-    size = 3 * size // 2
+    distance = np.where(program.is_data, np.abs(residuals) / np.sqrt(leverage), 0)
+    band = (np.abs(residuals) < 0.02) | ((residuals > 0) & (program.high == np.inf))
+    size = int(K[3] * size)
+    reach = 100 * (1 + np.abs(guess.x).max())
     while not budget.spent:
         band |= smallest(distance, size)
         if band.sum() > 0.7 * rows:
             return solve_interior(program, accuracy, budget)
-        part = solve_interior(program.restricted(band, everything, start.u), accuracy, budget)
+        part = solve_interior(program.restricted(band, everything, start.u), accuracy, budget, reach)
         if part is not None:
             point = start.updated(band, everything, part)
             wrong = ~band & (program.row_violations(point.x, point.u) > accuracy)
-            TRACE and print(
-                "  band", rows, band.sum(), "wrong", wrong.sum(), guess.iterations, part.iterations
-            )
+            TRACE and print("  band", rows, band.sum(), "wrong", wrong.sum(), budget.n)
             if wrong.sum() <= (columns if program.is_linear else 0):  # the simplex method mends a few
                 return point
             if wrong.sum() < size / 4:
@@ -105,3 +99,11 @@ def _by_rows(program: HingeProgram, accuracy: float, budget: Budget) -> Point | 
                 continue
         size *= 2
     return start
+
+
+def _leverage(program: HingeProgram) -> Array:
+    """A cheap guide to how little the other rows say about each row: most where it holds a rare feature."""
+    if not sp.issparse(program.matrix):
+        return np.ones(program.shape[0])
+    squares = program.matrix.power(2)
+    return squares @ (1 / (squares.sum(axis=0) + 1e-12)) + 1e-12

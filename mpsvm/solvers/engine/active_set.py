@@ -1,0 +1,57 @@
+"""Finish exactly by solving the optimality conditions on the rows and columns that a point shows to be active."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point
+from mpsvm.solvers.engine.interior import typical_slope
+from mpsvm.solvers.engine.newton_system import newton_system
+
+ROUNDS = 6
+REFINEMENTS = 12
+STIFFNESS = 1e6
+
+
+def finish_on_active_set(program: HingeProgram, point: Point) -> Point | None:
+    """The optimum, with exact zeros, or None if a few corrections to the active set do not reach it."""
+    at_kink, moving = point.row_firmness <= 1, point.column_firmness > 1
+    rises, unit = point.x > 0, typical_slope(program)
+    has_kink = program.column_low < program.column_high
+    point = point.snapped(program)
+    for _ in range(ROUNDS):
+        slopes = np.where(rises, program.column_high, program.column_low)
+        moving &= np.isfinite(slopes)
+        face = replace(program, column_low=slopes, column_high=slopes).restricted(at_kink, moving, point.u)
+        part, is_solved = _solve_equations(face, point.restricted(at_kink, moving), unit)
+        point = point.updated(at_kink, moving, part)
+        x, u = point.x, point.u
+
+        leaving = (u < program.low - TOLERANCE * unit) | (u > program.high + TOLERANCE * unit)
+        stopping = moving & has_kink & (np.where(rises, x, -x) < 0)
+        point = replace(point, u=np.clip(u, program.low, program.high))
+        entering = ~at_kink & (program.row_violations(x, u) > TOLERANCE)
+        starting = ~moving & (program.column_violations(x, u) > TOLERANCE * unit)
+        if not (leaving.any() or stopping.any() or entering.any() or starting.any()):
+            return point if is_solved else None
+        rises = np.where(starting, program.column_multipliers(x, u) > program.column_high, rises)
+        at_kink, moving = at_kink & ~leaving | entering, moving & ~stopping | starting
+    return None
+
+
+def _solve_equations(face: HingeProgram, start: Point, unit: float) -> tuple[Point, bool]:
+    """Make every row's residual zero and every column's multiplier its slope, moving as little as may be.
+
+    There may be more equations than unknowns or fewer, so this is the proximal method of multipliers.
+    """
+    (rows, columns), x, u = face.shape, start.x, start.u
+    solve = newton_system(face)(np.full(rows, STIFFNESS * unit), face.curvature + unit / STIFFNESS**1.5)
+    error = np.inf
+    for _ in range(REFINEMENTS):
+        residuals, imbalance = face.residuals(x), face.column_multipliers(x, u) - face.column_low
+        before, error = error, max(np.abs(residuals).max(initial=0), np.abs(imbalance).max(initial=0) / unit)
+        if error < TOLERANCE and error >= before / 2:
+            break
+        dx, du = solve(residuals, imbalance)
+        x, u = x + dx, u + du
+    return replace(start, x=x, u=u), error < TOLERANCE
