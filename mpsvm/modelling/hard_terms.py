@@ -10,20 +10,23 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.elementwise.power import Power
 
 from mpsvm.arrays import Array
+from mpsvm.solvers.matrices import to_dense
 
-ZERO_WITH_THEIR_ARGUMENT = (cp.quad_over_lin, cp.norm1, cp.norm_inf, cp.Pnorm, cp.abs, cp.huber)
+_HUBER = type(cp.huber(0))  # cp.huber is a function, and its class is not public
 
 
 def without_infinite_prices(term: Any, held: list[cp.Constraint]) -> cp.Expression:
     """The finite part of `term`. The constraints that replace the rest are appended to `held`."""
     if (product := _priced(term)) and (infinite := product[0] == np.inf).any():
         price, priced = product
-        held += _held_at_zero(priced, infinite)
+        if not priced.is_convex():
+            return term  # to be refused under its own name
+        held += _held_at_zero(priced if infinite.all() else priced[infinite])
         if infinite.all():
             return cp.Constant(np.zeros(term.shape))
         finite = cp.multiply(np.where(infinite, 0, price), priced)
         return finite if finite.shape == term.shape else cp.sum(finite)
-    if product or isinstance(term, AddExpression | Sum | DivExpression):
+    if product or isinstance(term, AddExpression) or _is_zero_with_its_argument(term):
         before = len(held)
         args = [without_infinite_prices(arg, held) for arg in term.args]
         return term.copy(args) if len(held) > before else term
@@ -32,27 +35,30 @@ def without_infinite_prices(term: Any, held: list[cp.Constraint]) -> cp.Expressi
 
 def _priced(expression: Any) -> tuple[Array, cp.Expression] | None:
     """The price and the thing priced, if `expression` is their entrywise or dot product."""
-    if isinstance(expression, MulExpression):
+    if isinstance(expression, MulExpression) and (
+        isinstance(expression, cp.multiply) or expression.size == 1
+    ):
         for price, priced in expression.args, expression.args[::-1]:
-            is_entrywise = isinstance(expression, cp.multiply) or price.ndim == 1
-            if (
-                is_entrywise
-                and price.shape == priced.shape
-                and price.is_constant()
-                and not priced.is_constant()
-            ):
-                return np.asarray(price.value), priced
+            if price.size == priced.size and price.is_constant() and not priced.is_constant():
+                return np.asarray(to_dense(price.value), float).reshape(priced.shape), priced
     return None
 
 
-def _held_at_zero(expression: Any, where: Array) -> list[cp.Constraint]:
+def _is_zero_with_its_argument(expression: Any) -> bool:
+    """A sum counts too, since the entries that a hard term adds up are never negative."""
+    if isinstance(expression, Power):
+        return expression.p.value >= 1
+    norms = cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.quad_over_lin, _HUBER
+    return isinstance(expression, (Sum, DivExpression, *norms))
+
+
+def _held_at_zero(expression: Any) -> list[cp.Constraint]:
     """One constraint for each entry: a single one on their sum would leave solvers no interior to work in."""
-    if not where.all():
-        expression = expression[where]
-    elif (product := _priced(expression)) and (product[0] >= 0).all():
-        return _held_at_zero(product[1], product[0] > 0)
-    elif isinstance(expression, (Sum, *ZERO_WITH_THEIR_ARGUMENT)) or (
-        isinstance(expression, Power) and expression.p.value >= 1
-    ):
-        return _held_at_zero(expression.args[0], where.all())
+    if (product := _priced(expression)) and (product[0] >= 0).all() and product[0].any():
+        price, priced = product
+        return _held_at_zero(priced if price.all() else priced[price > 0])
+    if _is_zero_with_its_argument(expression):
+        return _held_at_zero(expression.args[0])
+    if isinstance(expression, AddExpression) and all(arg.is_nonneg() for arg in expression.args):
+        return [constraint for arg in expression.args for constraint in _held_at_zero(arg)]
     return [expression == 0 if expression.is_affine() else expression <= 0]
