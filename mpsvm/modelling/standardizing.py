@@ -1,8 +1,8 @@
 """Centre and scale the features inside a fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -11,6 +11,8 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.model import Model
 from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, scale_columns, to_dense
+
+CHEAP_ENTRIES = 2**18
 
 
 def moments(X: Matrix, weight: Array) -> tuple[Array, Array]:
@@ -56,15 +58,18 @@ class Standardizer:
         X = self.up_to_remainder(X)
         return to_dense(X) - self.remainder if self.remainder.any() else X
 
-    def formulate(self, build: Callable[[Callable[[Matrix], Matrix]], Model]) -> Model:
-        """The model of the standardised data, where `build(transform)` is that of the transformed data.
+    def formulate(self, build: Callable[[Callable[[Matrix], Matrix]], Model], rows: Matrix) -> Model:
+        """The model of the standardised `rows`, where `build(transform)` is that of the transformed ones.
 
-        Sparse data stays sparse if the model's intercept can take up the remainder.
+        Sparse data stays sparse if the model's intercept can take up the remainder. That is tried on as many
+        columns as can be filled cheaply, the fullest first.
         """
+        model = build(self.up_to_remainder)
         if not self.remainder.any():
-            return build(self.up_to_remainder)
-        model, nudge = build(self.up_to_remainder), np.zeros(len(self.mean))
-        nudge[np.abs(self.remainder).argmax()] = 1
+            return model
+        affordable = max(1, max(rows.size, CHEAP_ENTRIES) // rows.shape[0])
+        nudge = self.remainder
+        nudge[np.argsort(-np.abs(nudge))[affordable:]] = 0
         if _agree(model, build(lambda X: minus_row(self.up_to_remainder(X), nudge)), nudge):
             return replace(model, b=model.b + self.remainder @ model.w)
         return build(self.exactly)
@@ -84,10 +89,19 @@ def _agree(model: Model, shifted: Model, nudge: Array) -> bool:
 
     def values(of: Model) -> Array:
         sides = [side for constraint in of.constraints.values() for side in constraint.args]
-        return np.concatenate([np.ravel(to_dense(part.value)) for part in [*of.terms.values(), *sides]])
+        return np.concatenate([value for part in [*of.terms.values(), *sides] for value in _values(part)])
 
     with np.errstate(all="ignore"):
         before, after = values(model), values(shifted)
     for variable in ours:
         variable.save_value(None)
     return before.shape == after.shape and np.allclose(before, after, rtol=1e-10, atol=1e-10, equal_nan=True)
+
+
+def _values(expression: Any) -> Iterator[Array]:
+    """Its value, and those of its parts down to the affine ones: an atom such as `pos` can hide a change."""
+    value = expression.value
+    yield np.asarray(value.data if sp.issparse(value) else value, float).ravel()
+    if not expression.is_affine():
+        for argument in expression.args:
+            yield from _values(argument)

@@ -49,13 +49,12 @@ class TwoClassProblem:
 
         def build(transform: Callable[[Matrix], Matrix]) -> Model:
             X = transform(self.data.X)
-            points = {name: transform(points) for name, points in self.data.points.items()}
-            model = estimator.formulate(
-                _read_only(X), self.y, self.data.weight.copy(), **self.data.per_row, **points
-            )
+            keywords = {name: _read_only(values) for name, values in self.data.per_row.items()}
+            keywords |= {name: _read_only(transform(points)) for name, points in self.data.points.items()}
+            model = estimator.formulate(_read_only(X), self.y, self.data.weight.copy(), **keywords)
             return checked(model, X.shape[1])
 
-        model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build)
+        model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build, self.data.X)
         if regions := self.regions:
             sides = self.sides[[region.label for region in regions]]
             regions = [
@@ -74,12 +73,14 @@ class TwoClassProblem:
         try:
             return compiled.solve(estimator.solver, estimator.tol, budget)
         except InfeasibleError as error:
-            if not (self.regions and any(name.startswith("knowledge") for name in error.constraints)):
+            if not (self.regions and any(str(name).startswith("knowledge") for name in error.constraints)):
                 raise
             rules = "; ".join(dict.fromkeys(str(region.rule) for region in self.regions))
+            is_against_rest = len(self.sides) > 2 and self.sides.all()
+            pairs = " With multiclass='ovo', a class may lie between others." if is_against_rest else ""
             raise InfeasibleError(
-                f"No classifier of this model obeys all the hard rules ({rules}). Give a domain that bounds the "
-                f"features, or a finite knowledge_weight so that rules may bend. {error}",
+                f"No classifier of this model obeys all the hard rules ({rules}). Give a domain that bounds "
+                f"the features, or a finite knowledge_weight so that rules may bend.{pairs} {error}",
                 error.constraints,
             ) from None
 
