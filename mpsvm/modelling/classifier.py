@@ -1,17 +1,17 @@
 """The scikit-learn classifier that any declared model becomes."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Rule, RuleAudit, audit_linear, resolve_rules, rule_classes
+from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.fitting import fit_to
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
@@ -25,7 +25,7 @@ from mpsvm.modelling.training_set import (
 from mpsvm.multiclass import class_scores
 
 
-class ModelClassifier(ClassifierMixin, AnnotatedEstimator):
+class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     """A classifier that is defined by an optimisation model. Subclass it and write `formulate`.
 
     Annotated class attributes become keyword parameters, beside the shared ones below.
@@ -98,7 +98,7 @@ class ModelClassifier(ClassifierMixin, AnnotatedEstimator):
     degree: int = 3
     coef0: float = 0.0
     basis: Any = None
-    knowledge: Rule | Iterable[Rule] | None = None
+    knowledge: Rule | Collection[Rule] | None = None
     knowledge_weight: float | str = "auto"
     domain: Any = None
     standardize: bool = False
@@ -127,17 +127,15 @@ class ModelClassifier(ClassifierMixin, AnnotatedEstimator):
 
     def fit_knowledge(self, features: int | Iterable[str]) -> Self:
         """Solve the model on the rules alone, with no data. `features` is a list of names, or a count."""
-        if not self.knowledge:
-            raise ValueError("fit_knowledge needs rules: pass them as knowledge=[Rule(...), ...].")
         with self._all_or_nothing() as fitted:
+            if self.knowledge is None or not len(classes := rule_classes(self.knowledge)):
+                raise ValueError("fit_knowledge needs rules: pass them as knowledge=[Rule(...), ...].")
             name_features(fitted, features)
-            fit_to(
-                fitted, TrainingSet.without_rows(fitted, fitted.n_features_in_, rule_classes(self.knowledge))
-            )
+            fit_to(fitted, TrainingSet.without_rows(fitted, fitted.n_features_in_, classes))
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """With two classes, a value that is positive for ``classes_[1]``. With more, a score for each class."""
+        """A value that is positive for ``classes_[1]`` or, with more than two classes, a score for each."""
         check_is_fitted(self)
         scores = self._scores(checked_points(self, X))
         return scores[:, 0] if len(self.classes_) == 2 else scores
@@ -147,7 +145,7 @@ class ModelClassifier(ClassifierMixin, AnnotatedEstimator):
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
     def audit(self, rules: Rule | Iterable[Rule] | None = None) -> list[RuleAudit]:
-        """For each rule (by default, of `knowledge`): does all of its region get its label, and if not, where not?"""
+        """For each rule (by default, of `knowledge`): does its region get its label? If not, where not?"""
         check_is_fitted(self)
         if self._kernel_map is not None:
             raise ValueError("Rules can be audited only on a linear classifier: use kernel='linear'.")

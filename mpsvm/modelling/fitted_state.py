@@ -1,17 +1,39 @@
 """Turn solutions into an estimator's fitted attributes: arrays and small records, in the user's units."""
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mpsvm.arrays import Array
+from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.multiclass import code_for
+
+
+class FittedAttributes:
+    """For type checkers. Annotations on an estimator itself would become its parameters."""
+
+    n_features_in_: int
+    feature_names_in_: Array
+    classes_: Array
+    coef_: Array
+    intercept_: Array
+    basis_: Matrix
+    dual_coef_: Array
+    support_: Array
+    objective_: float
+    terms_: dict[str, float]
+    duals_: dict[str, Any]
+    certificate_: Certificate
+    history_: Array
+    n_iter_: int
+    estimators_: list[Self]
+    _code: Array
+    _kernel_map: KernelMap | None
 
 
 def store(
@@ -52,7 +74,7 @@ def _store_functions(estimator: Any, weights: Array, intercepts: Array, mapping:
     if mapping is None:
         estimator._kernel_map, estimator.coef_ = None, weights
     else:
-        is_used = weights.any(axis=0)
+        is_used = np.flatnonzero(weights.any(axis=0))
         estimator._kernel_map, estimator.dual_coef_ = mapping.keeping(is_used), weights[:, is_used]
         estimator.basis_ = estimator._kernel_map.basis
 
@@ -62,9 +84,10 @@ def _store_evidence(part: Any, solution: Solution, data: TrainingSet, sides: Arr
     part.objective_, part.terms_, part.duals_ = solution.objective, solution.terms, dict(solution.duals)
     part.certificate_, part.history_, part.n_iter_ = solution.certificate, np.array([solution.objective]), 1
     numbers = (np.cumsum(is_own) - 1)[data.rows]
-    multipliers = solution.duals.get("margin")
-    if np.shape(multipliers) == numbers.shape:
+    multipliers: Any = solution.duals.get("margin")
+    if is_per_row := np.shape(multipliers) == numbers.shape:
         part.duals_["margin"] = np.bincount(numbers, multipliers, is_own.sum()).astype(float)
+    if is_per_row and multipliers.any():  # some mixed-integer solvers give none
         part.support_ = numbers[multipliers != 0]
     else:
         part.classes_ = np.array([False, True])

@@ -5,13 +5,12 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_array, check_random_state, gen_batches
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels import KERNELS, RBF, Kernel, evaluate
 from mpsvm.modelling.standardizing import Standardizer, moments
-from mpsvm.modelling.training_set import TrainingSet, checked_points
+from mpsvm.modelling.training_set import TrainingSet, canonical, checked_points
 
 BLOCK_ENTRIES = 2**21
 
@@ -48,7 +47,7 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
     kernel, basis, rows = estimator.kernel, estimator.basis, len(data.rows)
     drawn: Any = slice(None)
     if isinstance(basis, Real):
-        count = min(rows, basis) if isinstance(basis, Integral) else max(1, round(basis * rows))
+        count = min(rows, int(basis)) if isinstance(basis, Integral) else max(1, round(float(basis) * rows))
         drawn = np.sort(check_random_state(estimator.random_state).choice(rows, count, replace=False))
     has_points = basis is not None and not isinstance(basis, Real)
 
@@ -66,14 +65,15 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
     if isinstance(kernel, str):
         gamma = _scale_gamma(data, standardizer) if estimator.gamma == "scale" else estimator.gamma
         kernel = KERNELS[kernel](gamma, estimator.degree, estimator.coef0)
-    if not has_points:
-        return KernelMap(kernel, standardizer, data.X[drawn])
-    if np.shape(basis)[1:] != data.X.shape[1:]:
-        raise ValueError(
-            f"basis has the shape {np.shape(basis)}, but its points need {data.X.shape[1]} columns."
-        )
-    points = checked_points(estimator, basis) if hasattr(basis, "columns") or sp.issparse(basis) else basis
-    return KernelMap(kernel, standardizer, points if sp.issparse(points) else np.array(points, float))
+    return KernelMap(kernel, standardizer, _given_points(estimator) if has_points else data.X[drawn])
+
+
+def _given_points(estimator: Any) -> Matrix:
+    basis, columns = estimator.basis, estimator.n_features_in_
+    if np.shape(basis)[1:] != (columns,) or not np.shape(basis)[0]:
+        raise ValueError(f"basis has the shape {np.shape(basis)}, but must hold points of {columns} columns.")
+    points = canonical(check_array(basis, accept_sparse="csr", dtype=np.float64, input_name="basis"))
+    return checked_points(estimator, basis) if hasattr(basis, "columns") else points  # names must match
 
 
 def _scale_gamma(data: TrainingSet, standardizer: Standardizer) -> float:

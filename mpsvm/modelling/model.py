@@ -39,7 +39,7 @@ class Model:
 
 
 def checked(model: object, columns: int) -> Model:
-    """A copy of what `formulate` returned, with numbers as CVXPY constants, or an error that says what is off."""
+    """A copy of what `formulate` returned, with numbers as constants, or an error that says what is off."""
     if not isinstance(model, Model):
         raise TypeError(
             f"formulate must return a Model, not {type(model).__name__}. Is its 'return' missing?"
@@ -49,13 +49,17 @@ def checked(model: object, columns: int) -> Model:
             raise TypeError(
                 f"A Model's {kind} are a dict from names to CVXPY objects: {kind}={{'name': ...}}."
             )
-    w, b = _expression(model.w, "w"), _expression(model.b, "b")
+    w, b = _expression(model.w, "w"), _scalar(model.b, "b")
     if w.shape != (columns,):
         raise ValueError(
             f"The model's w has the shape {w.shape}, but X has {columns} columns: use X.shape[1]."
         )
     if not (w.is_affine() and b.is_affine()):
         raise ValueError("The model's w and b must be variables, or affine expressions of variables.")
+    if not (model.terms or model.constraints):
+        raise ValueError(
+            "The model has no terms and no constraints. Give it terms={'name': ...} to minimise."
+        )
     terms = {name: _scalar(term, f"term {name!r}") for name, term in model.terms.items()}
     for name, constraint in model.constraints.items():
         if not isinstance(constraint, cp.Constraint):
@@ -63,7 +67,7 @@ def checked(model: object, columns: int) -> Model:
                 f"The constraint {name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
                 "Write each as one comparison of a variable, such as w >= 0, under a name of its own."
             )
-    return Model(w, _scalar(b, "b"), terms, dict(model.constraints))
+    return Model(w, b, terms, dict(model.constraints))
 
 
 def _expression(value: object, name: str) -> cp.Expression:

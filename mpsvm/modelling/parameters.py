@@ -1,9 +1,11 @@
 """Annotated fields as scikit-learn parameters, and the values that the shared ones may take."""
 
+import copy
 import dataclasses
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, dataclass_transform
 
@@ -21,8 +23,15 @@ class AnnotatedEstimator(BaseEstimator):
         inherited = getattr(cls, "__dataclass_fields__", {})
         changed = {name: field.type for name, field in inherited.items() if name in vars(cls)}
         cls.__annotations__ = changed | inspect.get_annotations(cls)
+        for name, default in list(vars(cls).items()):
+            if _is_parameter(cls, name) and not isinstance(default, Hashable):  # a dataclass would refuse it
+                setattr(cls, name, dataclasses.field(default_factory=partial(copy.deepcopy, default)))
         dataclasses.dataclass(cls, kw_only=True, repr=False, eq=False)
         super().__init_subclass__(**kwargs)
+
+
+def _is_parameter(cls: type, name: str) -> bool:
+    return name in cls.__annotations__ and "ClassVar" not in str(cls.__annotations__[name])
 
 
 def _is_number(value: Any, kind: type = Real) -> bool:
@@ -37,17 +46,21 @@ def _is_one_of(value: Any, *choices: str | None) -> bool:
     return (value is None or isinstance(value, str)) and value in choices
 
 
+def _is_kernel(value: Any) -> bool:
+    return (callable(value) and not isinstance(value, type)) or _is_one_of(value, *KERNELS, "precomputed")
+
+
 def _is_basis(value: Any) -> bool:
     if _is_number(value):
-        return value >= 1 if isinstance(value, Integral) else 0 < value <= 1
+        return 0 < value <= (math.inf if _is_number(value, Integral) else 1)
     return value is None or hasattr(value, "shape") or isinstance(value, list | tuple)
 
 
 ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "C": (_is_positive, "a positive number, or inf for a hard margin"),
     "kernel": (
-        lambda value: callable(value) or _is_one_of(value, *KERNELS, "precomputed"),
-        f"one of {[*KERNELS, 'precomputed']}, or a function k(X, Z)",
+        _is_kernel,
+        f"one of {[*KERNELS, 'precomputed']}, a function k(X, Z), or a kernel object such as RBF(gamma=1)",
     ),
     "gamma": (
         lambda value: _is_one_of(value, "scale") or (_is_positive(value) and value < math.inf),
@@ -56,11 +69,15 @@ ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "degree": (lambda value: _is_number(value, Integral) and value >= 1, "a whole number, 1 or more"),
     "coef0": (lambda value: _is_number(value) and math.isfinite(value), "a number"),
     "basis": (_is_basis, "None, a count of rows, a fraction of them in (0, 1], or an array of points"),
+    "knowledge": (
+        lambda value: not isinstance(value, Iterator),
+        "a Rule or a list of Rules: the first fit would use a generator up, so wrap it in list(...)",
+    ),
     "knowledge_weight": (
         lambda value: _is_one_of(value, "auto") or _is_positive(value),
         "'auto', positive or inf",
     ),
-    "standardize": (lambda value: value in (True, False), "True or False"),
+    "standardize": (lambda value: isinstance(value, Hashable) and value in (True, False), "True or False"),
     "multiclass": (lambda value: _is_one_of(value, "ovr", "ovo"), "'ovr' or 'ovo'"),
     "class_weight": (
         lambda value: isinstance(value, dict) or _is_one_of(value, None, "balanced"),

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -50,8 +50,12 @@ class TrainingSet:
 
 
 def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
-    """X as a float64 array or a canonical CSR array, with the columns that the estimator was fitted on."""
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+    """X in float64, with the columns that the estimator was fitted on."""
+    return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+
+
+def canonical(X: Matrix) -> Matrix:
+    """If X is sparse, a CSR array that holds each entry once."""
     if sp.issparse(X):
         X = sp.csr_array(X)
         if not X.has_canonical_format:
@@ -87,13 +91,16 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
 
 
 def _encoded(y: Any) -> tuple[Array, Array]:
+    given = y
     if not (isinstance(y, np.ndarray) and y.ndim == 1):
         y = column_or_1d(y, warn=True)
-    if y.dtype.kind in "fO" and (missing := np.flatnonzero(_is_missing(y))).size:
+    # NumPy turns the numbers and NaNs in a list of text into text.
+    given = np.array(given, object).ravel() if y.dtype.kind == "U" and isinstance(given, list | tuple) else y
+    if given.dtype.kind in "fO" and (missing := np.flatnonzero(_is_missing(given))).size:
         raise ValueError(
             f"Input y contains NaN or infinity, first in row {missing[0]}. Drop the rows with no label."
         )
-    if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+    if given.dtype == object and len({isinstance(label, str) for label in given}) > 1:
         raise ValueError("y mixes text and numbers. Give every label the same type, as y.astype(str) does.")
     classes = np.unique(y)
     if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and (classes % 1 == 0).all()):
@@ -138,10 +145,10 @@ def _class_weights(class_weight: Any, classes: Array, labels: Array, sample_weig
     unknown = [label for label in class_weight if label not in names]
     if unknown and any(name not in class_weight for name in names):
         raise ValueError(f"class_weight names {unknown}, which y lacks. Its classes are {names}.")
-    weights = np.array([class_weight.get(name, 1) for name in names], float)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"The values of class_weight must be finite and not negative; got {class_weight}.")
-    return weights
+    weights = [class_weight.get(name, 1) for name in names]
+    if not all(isinstance(weight, Real) and 0 <= float(weight) < np.inf for weight in weights):
+        raise ValueError(f"The values of class_weight must be finite numbers, 0 or more; got {class_weight}.")
+    return np.array(weights, float)
 
 
 def _keywords(estimator: Any) -> dict[str, bool]:
@@ -168,8 +175,8 @@ def _one_per_row(name: str, values: Any, rows: int) -> Matrix:
     values = sp.csr_array(values) if sp.issparse(values) else np.asarray(values)
     if values.shape[:1] != (rows,):
         raise ValueError(
-            f"{name} has the shape {values.shape}, but a keyword of fit needs one entry for each of the {rows} "
-            "rows. Make anything else a parameter of the class."
+            f"{name} has the shape {values.shape}, but a keyword of fit needs one entry for each of the "
+            f"{rows} rows. Make anything else a parameter of the class."
         )
     return values
 
@@ -183,7 +190,7 @@ def feature_names(estimator: Any) -> list[str]:
 
 def name_features(estimator: Any, features: Any) -> None:
     """Do for a fit without data what validating X does for any other."""
-    if isinstance(features, Integral) and features > 0:
+    if isinstance(features, Integral) and int(features) > 0:
         estimator.n_features_in_ = int(features)
         return
     names = list(features) if isinstance(features, Iterable) and not isinstance(features, str) else []

@@ -1,0 +1,68 @@
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from mpsvm import OneNormSVM, Rule
+from mpsvm.kernels import RBF
+from tests.oracles import L_LABELS, L
+
+
+class Parent(OneNormSVM):
+    budget: float = 2.0
+    paper: ClassVar[str] = "none"
+
+
+class Child(Parent):
+    C = 10
+    kernel: str = "rbf"
+    costs: list
+
+
+def test_annotated_fields_are_inherited_keyword_parameters():
+    parameters = clone(Child(costs=[1, 2], budget=3)).get_params()
+    assert parameters == OneNormSVM().get_params() | {"C": 10, "kernel": "rbf", "costs": [1, 2], "budget": 3}
+    assert repr(Parent(budget=3)) == "Parent(budget=3)"
+    assert not [name for name in parameters if name.endswith("_")]
+    with pytest.raises(TypeError, match="positional"):
+        Parent(3)
+
+
+@pytest.mark.parametrize("default", [[1, 2], {"a": 1}, np.ones(2)])
+def test_a_default_may_be_a_list_a_dict_or_an_array(default):
+    class Priced(OneNormSVM):
+        costs: object = default
+
+    class Derived(Priced):
+        C = 2
+
+    for clf in Priced(), clone(Derived()):
+        np.testing.assert_equal(clf.costs, default)
+        assert clf.costs is not default
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    {
+        "C": [0, -1, np.nan, "1", None, True],
+        "kernel": ["gaussian", None, RBF, np.eye(2)],
+        "gamma": [0, "auto", np.inf],
+        "degree": [0, 2.5],
+        "coef0": [np.nan],
+        "basis": [0, 1.5, "all", True],
+        "knowledge": ["x0 >= 1", iter([Rule("x0 >= 1", 1)])],
+        "knowledge_weight": [0, "hard", None],
+        "standardize": ["yes", np.ones(2)],
+        "multiclass": ["all"],
+        "class_weight": ["even", [1, 2]],
+        "solver": [None],
+        "tol": [0, 1],
+        "time_limit": [0, "1"],
+        "n_jobs": [0, 1.5],
+    }.items(),
+)
+def test_bad_values_are_named(name, values):
+    for value in values:
+        with pytest.raises((ValueError, TypeError), match=f"{name}( of OneNormSVM)? must be"):
+            OneNormSVM(**{name: value}).fit(L, L_LABELS)
