@@ -68,7 +68,7 @@ def relative_gap(objective: float, program: Program, answer: Answer) -> float:
 def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answer: Answer) -> float:
     """Measured on the declared constraints, at the values that their variables hold.
 
-    The conditioned program's rows count too: in the user's units, weights may be so small that any value passes.
+    The conditioned program's rows count too: in the user's units, weights may be so small that all pass.
     """
     linear = program.cones.linear_rows
     excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(
@@ -84,6 +84,7 @@ def _violation(constraint: cp.Constraint) -> float:
         return 0.0
     sides = [to_dense(side.value) for side in constraint.args]
     if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
-        excess = (sides[0] - sides[1]) / np.maximum(1, np.maximum(np.abs(sides[0]), np.abs(sides[1])))
+        size = np.maximum(np.abs(sides[0]), np.abs(sides[1]))
+        excess = (sides[0] - sides[1]) / np.clip(size, 1, np.finfo(float).max)  # a limit may be infinite
         return np.max(np.abs(excess) if isinstance(constraint, cp.constraints.Equality) else excess)
     return np.max(constraint.violation()) / max(1, *(np.abs(side).max() for side in sides))

@@ -17,7 +17,7 @@ def _options(name: str | None, accuracy: float, seconds: float) -> dict[str, Any
     """CVXPY has no common names for these. Other solvers run with their own defaults."""
     if name == "SCS":
         return {"eps_abs": accuracy, "eps_rel": accuracy, "time_limit_secs": min(seconds + 1e-9, 1e9)}
-    return {"scipy_options": {"time_limit": seconds}} if name == "SCIPY" else {}
+    return {"scipy_options": {"time_limit": seconds, "mip_rel_gap": accuracy}} if name == "SCIPY" else {}
 
 
 def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, budget: Budget) -> Answer:
@@ -33,15 +33,17 @@ def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, bud
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the certificate will say it
             problem.solve(solver=name, **_options(name, accuracy, budget.seconds_left))
     except cp.SolverError as error:
-        raise ValueError(f"This model is a {program.kind} program. {error}") from error
+        if not budget.spent:
+            advice = " Try solver='auto'." if name else ""
+            raise ValueError(f"This model is a {program.kind} program. {error}{advice}") from error
     if x.value is None:
-        claim: Any = "unbounded" if problem.status.startswith(cp.UNBOUNDED) else "infeasible"
-        return Answer(claim, np.zeros(columns), np.zeros(rows))
+        claim: Any = "unbounded" if str(problem.status).startswith(cp.UNBOUNDED) else "infeasible"
+        return Answer("point" if budget.spent else claim, np.zeros(columns), np.zeros(rows))
+    point = np.asarray(x.value)
     if program.integer.any():
-        return Answer(
-            "point", x.value, np.zeros(rows), problem.value if problem.status == cp.OPTIMAL else -np.inf
-        )
-    return Answer("point", x.value, np.concatenate([np.zeros(0), *map(_multipliers, cones)]))
+        bound = program.objective(point) if problem.status == cp.OPTIMAL else -np.inf
+        return Answer("point", point, np.zeros(rows), bound)
+    return Answer("point", point, np.concatenate([np.zeros(0), *map(_multipliers, cones)]))
 
 
 def _in_cones(slack: cp.Expression, cones: Cones) -> Iterator[cp.Constraint]:
@@ -70,6 +72,8 @@ def _in_cones(slack: cp.Expression, cones: Cones) -> Iterator[cp.Constraint]:
 
 def _multipliers(constraint: cp.Constraint) -> Array:
     value = constraint.dual_value
+    if value is None:  # a solver that was stopped early may give none
+        return np.zeros(constraint.size)
     if isinstance(constraint, cp.PSD):
         row, column, weight = triangle(len(value))
         return value[row, column] * weight

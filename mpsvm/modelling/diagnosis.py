@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
@@ -17,25 +18,40 @@ def _parts(model: Model) -> dict[str, Any]:
 def not_convex(model: Model) -> ValueError:
     for name, term in model.terms.items():
         if not term.is_convex():
+            if not (term.is_concave() or _is_finite(term)):  # a price of NaN has no sign
+                return not_finite(model)
             curvature = "concave" if term.is_concave() else "neither convex nor concave by CVXPY's rules"
             return ValueError(
                 f"The term {name!r} is {curvature}, so its minimum cannot be certified. Build it from convex "
                 "atoms, such as cp.pos, cp.abs, cp.norm or cp.sum_squares, with non-negative prices."
             )
     names = [name for name, constraint in model.constraints.items() if not constraint.is_dcp()]
+    if not names:  # only the NaN that stands in for a parameter with no value broke the rules
+        return not_finite(model)
     return ValueError(
         f"The constraint {_listed(names)} is not convex by CVXPY's rules. Write it as convex <= concave, "
         "or as affine == affine."
     )
 
 
-def not_finite(model: Model) -> ValueError:
-    def is_finite(leaf: Any) -> bool:
-        value = leaf.value
-        return value is not None and bool(np.isfinite(value.data if sp.issparse(value) else value).all())
+def _is_finite(part: Any) -> bool:
+    """Whether every number in a term or a constraint is finite, but for a limit that binds nothing."""
+    if isinstance(part, cp.constraints.Inequality):
+        return all(map(_holds_only_finite, part.args, (-np.inf, np.inf)))
+    return _holds_only_finite(part)
 
-    parts = _parts(model).items()
-    names = [name for name, part in parts if not all(map(is_finite, part.constants() + part.parameters()))]
+
+def _holds_only_finite(part: Any, no_limit: float = np.nan) -> bool:
+    leaves = part.constants() + part.parameters()
+    values = [
+        leaf.value.data if sp.issparse(leaf.value) else np.asarray(leaf.value, float) for leaf in leaves
+    ]
+    allowed = np.nan if part.variables() else no_limit
+    return all((np.isfinite(value) | (value == allowed)).all() for value in values)
+
+
+def not_finite(model: Model) -> ValueError:
+    names = [name for name, part in _parts(model).items() if not _is_finite(part)]
     return ValueError(
         f"The {' and the '.join(names) or 'model'} holds a NaN, an infinity or a parameter with no value. "
         "Check what formulate computes; only a term's price, or an inequality's limit, may be infinite."
@@ -43,7 +59,8 @@ def not_finite(model: Model) -> ValueError:
 
 
 def infeasible(constraints: list[str], hard_terms: list[str]) -> InfeasibleError:
-    what = f"No classifier satisfies the constraint{'s' * (len(constraints) != 1)} {_listed(constraints)}"
+    named = f"constraint{'s' * (len(constraints) > 1)} {_listed(constraints)}" if constraints else "model"
+    what = f"No classifier satisfies the {named}"
     if not hard_terms:
         return InfeasibleError(f"{what}. Remove or loosen one of them, or give it a slack.", constraints)
     return InfeasibleError(
@@ -55,8 +72,8 @@ def infeasible(constraints: list[str], hard_terms: list[str]) -> InfeasibleError
 
 def unbounded(terms: list[str]) -> UnboundedError:
     return UnboundedError(
-        f"The objective has no minimum: the term {_listed(terms)} can fall without limit. Add a constraint or "
-        "a penalty that stops it; a slack variable needs nonneg=True."
+        f"The objective has no minimum: the term {_listed(terms)} can fall without limit. Add a constraint "
+        "or a penalty that stops it; a slack variable needs nonneg=True."
     )
 
 
