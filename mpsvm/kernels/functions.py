@@ -58,6 +58,7 @@ class RBF:
     gamma: float = 1.0
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
+        X, Z = X.astype(float, copy=False), Z.astype(float, copy=False)
         offsets = large_offsets(Z)  # expanding the square far from the origin would lose every digit
         X, Z = minus_row(X, offsets), minus_row(Z, offsets)
         exponent = _dot_products(2 * self.gamma * X, Z)
