@@ -36,8 +36,8 @@ def one_norm_optimum(X, y, C=1.0, weight=None):
     (m, n), s = X.shape, signs(y)
     signed = sp.diags_array(s) @ sp.csr_array(X)
     A = sp.hstack([signed, -signed, sp.csr_array(s[:, None]), sp.eye_array(m)])
-    prices = np.zeros(m) if C == np.inf else C * (np.ones(m) if weight is None else weight)
-    bounds = [(0, None)] * (2 * n) + [(None, None)] + [(0, 0 if C == np.inf else None)] * m
+    prices = np.zeros(m) if np.isinf(C) else C * (np.ones(m) if weight is None else weight)
+    bounds = [(0, None)] * (2 * n) + [(None, None)] + [(0, 0 if np.isinf(C) else None)] * m
     result = linprog(np.r_[np.ones(2 * n), 0, prices], -A, -np.ones(m), bounds=bounds)
     assert result.status == 0, result.message
     return result.fun
@@ -46,7 +46,7 @@ def one_norm_optimum(X, y, C=1.0, weight=None):
 def two_norm_optimum(X, y, C=1.0, weight=None):
     w, b = cp.Variable(X.shape[1]), cp.Variable()
     margin = cp.multiply(signs(y), X @ w + b)
-    if C == np.inf:
+    if np.isinf(C):
         return minimum(cp.sum_squares(w) / 2, [margin >= 1])
     prices = C * (np.ones(len(y)) if weight is None else weight)
     return minimum(prices @ cp.pos(1 - margin) + cp.sum_squares(w) / 2)
