@@ -1,18 +1,15 @@
 """Compile CVXPY expressions to a `Program`, with the data matrix kept out of CVXPY's way."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
-from cvxpy.atoms.affine.binary_operators import MulExpression
-from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
 from cvxpy.constraints import PowConeND
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.modelling.data_products import DataProducts
 from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
 from mpsvm.solvers.program import Cones, Program
 
@@ -39,60 +36,65 @@ class NotFinite(ValueError):
 
 
 class Compiled:
-    """The `program` that minimises the sum of `terms` under `constraints`, and the way to read its solutions."""
+    """The `program` that minimises the sum of `terms` under `constraints`, and the way to read its solutions.
+
+    CVXPY's own matrix has more columns, for the scores that stand in for ``X @ w``, and more rows, which link
+    w to a marker variable and so show how w is made of the other variables.
+    """
 
     def __init__(self, terms: list[cp.Expression], constraints: list[cp.Constraint]) -> None:
         objective = sum(terms[1:], terms[0]) if terms else cp.Constant(0)
-        products = _DataProducts([objective, *constraints])
-        rewritten = [products.rewrite(constraint) for constraint in constraints]
-        problem = cp.Problem(cp.Minimize(products.rewrite(objective)), rewritten + products.links)
-        data, self._chain, self._inverse = problem.get_problem_data(_Target())
-        layout = data[cp.settings.PARAM_PROB]
+        products = DataProducts([objective, *constraints])
+        rewritten, markers = [products.rewrite(constraint) for constraint in constraints], []
+        if products.weights is not None:
+            markers.append(cp.Variable(products.weights.shape))
+            rewritten.append(products.rewrite(products.weights) == markers[0])
+        problem = cp.Problem(cp.Minimize(products.rewrite(objective)), rewritten)
+        with np.errstate(all="ignore"):  # a NaN is reported by name below
+            data, self._chain, self._inverse = problem.get_problem_data(_Target())
+            A, rhs = _without_infinite_limits(_entries(data["A"]), data["b"], data["dims"].zero)
+            offset = float(self._inverse[-1][cp.settings.OFFSET])
+            P = _entries(data["P"]) if "P" in data else NO_ENTRIES
+            if not np.isfinite(
+                sum(part.sum() for part in (A.value, P.value, rhs, data["c"], products.data)) + offset
+            ):
+                raise NotFinite
 
-        A, rhs = _entries(data["A"]), data["b"]
-        if (is_vacuous := (rhs == np.inf) & (np.arange(len(rhs)) >= data["dims"].zero)).any():
-            A, rhs = A[~is_vacuous[A.row]], np.where(is_vacuous, 1, rhs)
-        if not np.isfinite(A.value.sum() + rhs.sum() + data["c"].sum() + products.data.sum()):
-            raise NotFinite
-        is_output = products.column_numbers(products.outputs, layout)
-        is_input = products.column_numbers(products.inputs, layout)
-        self._columns = (is_output < 0) & (is_input < 0)
-        links = A[is_input[A.column] >= 0]
+        layout, dims = data[cp.settings.PARAM_PROB], data["dims"]
+        score, marker = _positions(products.scores, layout), _positions(markers, layout)
+        links = A[marker[A.column] >= 0]  # each says: inputs @ x - marker == rhs
         feature = np.full(len(rhs), -1)
-        feature[links.row] = is_input[links.column]
-        self._rows = feature < 0
+        feature[links.row] = marker[links.column]
+        self._rows, self._columns, self._equations = feature < 0, (score < 0) & (marker < 0), dims.zero
+        matrix = self._factored(A, score, feature, products.data)
 
-        on_variables, outputs = A[self._columns[A.column]], A[is_output[A.column] >= 0]
-        in_link = feature[on_variables.row] >= 0
-        inputs = on_variables[in_link]  # a link row says: inputs @ x - stand-in == rhs
-        matrix = FactoredMatrix(
-            (int(self._rows.sum()), int(self._columns.sum())),
-            on_variables[~in_link].renumbered(self._rows, self._columns),
-            Entries(outputs.row, is_output[outputs.column], outputs.value).renumbered(rows=self._rows),
-            products.data,
-            Entries(feature[inputs.row], inputs.column, inputs.value).renumbered(columns=self._columns),
-        )
-        cost, offset = data["c"][self._columns], float(self._inverse[-1][cp.settings.OFFSET])
-        score_cost = np.zeros(products.data.shape[0])
-        score_cost[is_output[is_output >= 0]] = data["c"][is_output >= 0]
+        cost, score_cost = data["c"][self._columns], np.zeros(products.data.shape[0])
+        score_cost[score[score >= 0]] = data["c"][score >= 0]
         if score_cost.any():
             cost += matrix.inputs.transposed_times(products.data.T @ score_cost, len(cost))
-        constants, rhs = rhs[links.row], rhs[self._rows]
+        constants, rhs = np.bincount(feature[links.row], -rhs[links.row]), rhs[self._rows]
         if constants.any():
-            scores = products.data @ np.bincount(feature[links.row], constants, products.data.shape[1])
-            rhs, offset = rhs + matrix.outputs.times(scores, len(rhs)), offset - score_cost @ scores
+            scores = products.data @ constants
+            rhs, offset = rhs - matrix.outputs.times(scores, len(rhs)), offset + score_cost @ scores
 
-        dims, self._equations = data["dims"], data["dims"].zero
-        cones = Cones(
-            dims.zero - len(links), dims.nonneg, tuple(dims.soc), tuple(dims.psd), dims.exp, tuple(dims.p3d)
-        )
-        quadratic = (
-            _entries(data["P"]).renumbered(self._columns, self._columns) if "P" in data else NO_ENTRIES
-        )
+        cones = Cones(dims.zero - len(links), dims.nonneg, (*dims.soc,), (*dims.psd,), dims.exp, (*dims.p3d,))
         whole, binary = np.zeros((2, len(self._columns)), bool)
         whole[[i for (i,) in layout.x.integer_idx]] = binary[[i for (i,) in layout.x.boolean_idx]] = True
         whole, binary = whole[self._columns], binary[self._columns]
+        quadratic = P.renumbered(self._columns, self._columns)
         self.program = Program(quadratic, cost, offset, matrix, rhs, cones, whole | binary, binary)
+
+    def _factored(self, A: Entries, score: Array, feature: Array, data: Matrix) -> FactoredMatrix:
+        rows, columns = self._rows, self._columns
+        is_own, in_link = columns[A.column], ~rows[A.row]
+        outputs, inputs = A[~is_own & ~in_link], A[is_own & in_link]
+        return FactoredMatrix(
+            (int(rows.sum()), int(columns.sum())),
+            A[is_own & ~in_link].renumbered(rows, columns),
+            Entries(outputs.row, score[outputs.column], outputs.value).renumbered(rows=rows),
+            data,
+            Entries(feature[inputs.row], inputs.column, inputs.value).renumbered(columns=columns),
+        )
 
     def read(self, x: Array, u: Array) -> tuple[dict[int, Array], dict[int, Any]]:
         """The value of each declared variable and the multipliers of each declared constraint, by their ids."""
@@ -111,80 +113,18 @@ def _entries(matrix: Matrix) -> Entries:
     return entries if matrix.data.all() else entries[matrix.data != 0]
 
 
-class _DataProducts:
-    """Finds ``X @ w`` in a model and puts a fresh variable in its place.
-
-    CVXPY would copy X several times over. Products of other large matrices with the same w, such as the rows
-    of each class, are stacked under it.
-    """
-
-    def __init__(self, roots: Iterable[Any]) -> None:
-        found: dict[int, tuple[Any, Matrix, cp.Expression]] = {}
-        for root in roots:
-            self._collect(root, found)
-        self._replacements: dict[int, Any] = {}
-        self.outputs: list[cp.Variable] = []
-        self.inputs: list[cp.Variable] = []
-        self.links: list[cp.Constraint] = []
-        self.data: Matrix = np.zeros((0, 0))
-        if not found:
-            return
-        _, largest, weights = max(found.values(), key=lambda product: product[1].size)
-        blocks = []
-        for node, block, factor in found.values():
-            if (
-                factor is weights
-                and sp.issparse(block) == sp.issparse(largest)
-                and block.size * 10 >= largest.size
-            ):
-                blocks.append(block)
-                self.outputs.append(cp.Variable(block.shape[0]))
-                self._replacements[id(node)] = _stand_in(self.outputs[-1], node, weights)
-        if sp.issparse(largest):
-            self.data = sp.csr_array(largest) if len(blocks) == 1 else sp.csr_array(sp.vstack(blocks))
-        else:
-            self.data = largest if len(blocks) == 1 else np.vstack(blocks)
-        self.inputs = [cp.Variable(weights.shape)]
-        self.links = [self.rewrite(weights) == self.inputs[0]]
-
-    def _collect(self, node: Any, found: dict[int, tuple[Any, Matrix, cp.Expression]]) -> bool:
-        """Record the innermost products of a constant matrix and an affine vector. True if `node` holds one."""
-        if any([self._collect(arg, found) for arg in node.args]):  # noqa: C419 (every branch must be visited)
-            return True
-        if type(node) is MulExpression:
-            for matrix, vector, transposed in (*node.args, False), (*node.args[::-1], True):
-                if matrix.ndim == 2 and vector.ndim == 1 and not matrix.variables() and vector.is_affine():
-                    found[id(node)] = node, matrix.value.T if transposed else matrix.value, vector
-                    return True
-        return False
-
-    def rewrite(self, node: Any) -> Any:
-        """`node` with stand-ins for the products, and with parameters as plain numbers."""
-        if id(node) not in self._replacements:
-            args = [self.rewrite(arg) for arg in node.args]
-            if isinstance(node, cp.Parameter):  # a long one makes compilation quadratic in memory
-                self._replacements[id(node)] = cp.Constant(np.nan if node.value is None else node.value)
-            else:
-                changed = any(new is not old for new, old in zip(args, node.args, strict=True))
-                self._replacements[id(node)] = node.copy(args) if changed else node
-        return self._replacements[id(node)]
-
-    @staticmethod
-    def column_numbers(variables: list[cp.Variable], layout: Any) -> Array:
-        """For each compiled column, its position in `variables` laid end to end, or -1."""
-        numbers, count = np.full(layout.x.size, -1), 0
-        for variable in variables:
-            if (start := layout.var_id_to_col.get(variable.id)) is not None:
-                numbers[start : start + variable.size] = np.arange(count, count + variable.size)
-            count += variable.size
-        return numbers
+def _without_infinite_limits(A: Entries, rhs: Array, equations: int) -> tuple[Entries, Array]:
+    """Each inequality that says ``... <= inf`` becomes ``0 <= 1``."""
+    is_vacuous = rhs == np.inf
+    is_vacuous[:equations] = False
+    return (A[~is_vacuous[A.row]], np.where(is_vacuous, 1, rhs)) if is_vacuous.any() else (A, rhs)
 
 
-def _stand_in(scores: cp.Variable, product: cp.Expression, weights: cp.Expression) -> cp.Expression:
-    """`scores` as an expression of the same sign as `product`.
-
-    It is never the bare variable, whose square CVXPY would put straight into the objective's matrix.
-    """
-    if weights.sign != "UNKNOWN" and product.sign != "UNKNOWN":
-        return nonneg_wrap(scores) if product.is_nonneg() else nonpos_wrap(scores)
-    return cp.reshape(scores, scores.shape, order="F")
+def _positions(variables: list[cp.Variable], layout: Any) -> Array:
+    """For each compiled column, its position in `variables` laid end to end, or -1."""
+    positions, count = np.full(layout.x.size, -1), 0
+    for variable in variables:
+        if (start := layout.var_id_to_col.get(variable.id)) is not None:
+            positions[start : start + variable.size] = np.arange(count, count + variable.size)
+        count += variable.size
+    return positions

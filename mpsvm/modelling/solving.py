@@ -132,7 +132,7 @@ class CompiledModel:
         return self._infeasible(refusal) if refusal.claim == "infeasible" else self._unbounded(refusal)
 
     def _infeasible(self, answer: Answer) -> ValueError:
-        ray = np.where(np.abs(answer.u) > 1e-6 * np.abs(answer.u).max(initial=0), answer.u, 0)
+        ray = np.where(np.abs(answer.u) > 1e-4 * np.abs(answer.u).max(initial=0), answer.u, 0)
         duals = self._assign(Answer("infeasible", np.zeros_like(answer.x), ray))
 
         def takes_part(constraint: cp.Constraint) -> bool:

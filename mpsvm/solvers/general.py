@@ -1,5 +1,6 @@
 """General-purpose solvers, each given a program whole."""
 
+from contextlib import suppress
 from typing import Any
 
 import clarabel
@@ -9,9 +10,11 @@ import osqp
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
-from mpsvm.solvers import highs
+from mpsvm.solvers import engine, highs
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.program import Answer, Program, SolverFailure
+
+OSQP_ROUNDS = [2000 * 2**doubling for doubling in range(8)]
 
 
 def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> Answer:
@@ -82,29 +85,27 @@ def _fix_integers(solver: highspy.Highs, integers: Array) -> None:
 
 
 def solve_with_osqp(program: Program, accuracy: float, budget: Budget) -> Answer:
-    solver = osqp.OSQP()
-    A = sp.csc_matrix(program.matrix.to_csr())
-    solver.setup(
-        _upper_triangle(program),
-        program.cost,
-        A,
-        *_row_bounds(program),
-        verbose=False,
-        polishing=True,
-        eps_abs=accuracy,
-        eps_rel=accuracy,
-        max_iter=20000,
-        time_limit=min(1e10, budget.seconds_left + 1e-9),
-    )
-    result = solver.solve(raise_error=False)
-    status = result.info.status_val
-    if status == osqp.SolverStatus.OSQP_SIGINT:  # OSQP takes the signal for itself while it runs
-        raise KeyboardInterrupt
-    if status == osqp.SolverStatus.OSQP_PRIMAL_INFEASIBLE:
-        return Answer("infeasible", np.zeros(A.shape[1]), result.prim_inf_cert)
-    if status == osqp.SolverStatus.OSQP_DUAL_INFEASIBLE:
-        return Answer("unbounded", result.dual_inf_cert, np.zeros(A.shape[0]))
-    return Answer("point", np.array(result.x), np.array(result.y))
+    """OSQP finds an SVM's active rows long before it converges, so between its rounds the engine polishes."""
+    solver, A = osqp.OSQP(), sp.csc_matrix(program.matrix.to_csr())
+    settings = {"verbose": False, "eps_abs": accuracy, "eps_rel": accuracy}
+    solver.setup(_upper_triangle(program), program.cost, A, *_row_bounds(program), **settings)
+    for iterations in OSQP_ROUNDS:
+        solver.update_settings(max_iter=iterations, time_limit=np.clip(budget.seconds_left, 1e-9, 1e9))
+        result = solver.solve(raise_error=False)
+        status = result.info.status_val
+        if status == osqp.SolverStatus.OSQP_SIGINT:  # OSQP takes the signal for itself while it runs
+            raise KeyboardInterrupt
+        if status == osqp.SolverStatus.OSQP_PRIMAL_INFEASIBLE:
+            return Answer("infeasible", np.zeros(A.shape[1]), result.prim_inf_cert)
+        if status == osqp.SolverStatus.OSQP_DUAL_INFEASIBLE:
+            return Answer("unbounded", result.dual_inf_cert, np.zeros(A.shape[0]))
+        answer = Answer("point", np.array(result.x), np.array(result.y))
+        with suppress(SolverFailure):  # there may be no optimum, which OSQP's next round can tell
+            if engine.suits(program) and (polished := engine.polish(program, answer, budget)):
+                return polished
+        if status == osqp.SolverStatus.OSQP_SOLVED or budget.step():
+            break
+    return answer
 
 
 def _row_bounds(program: Program) -> tuple[Array, Array]:

@@ -6,13 +6,11 @@ sets, and finishes exactly: an LP at a vertex with HiGHS, a QP on its active set
 
 import numpy as np
 
-from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.engine import working_sets
 from mpsvm.solvers.engine.active_set import finish_on_active_set
 from mpsvm.solvers.engine.folding import Folding
 from mpsvm.solvers.engine.hinge_program import HingeProgram, Point
-from mpsvm.solvers.engine.interior import STEEPEST, typical_slope
+from mpsvm.solvers.engine.interior import STEEPEST
 from mpsvm.solvers.engine.vertex import finish_at_vertex, simplex
 from mpsvm.solvers.engine.working_sets import approach
 from mpsvm.solvers.program import Answer, Program, SolverFailure
@@ -31,23 +29,28 @@ def suits(program: Program) -> bool:
 def solve(program: Program, accuracy: float, budget: Budget) -> Answer:
     folding = Folding(program)
     hinges = folding.hinge_program
-    if hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY:
-        if point := simplex(hinges, None, budget):
-            return Answer("point", *folding.unfold(point.x, point.u))
-    point = approach(hinges, 1e-9, budget)
-    if point is None:
-        raise SolverFailure("the objective seems to have no floor")
-    if np.abs(point.u).max(initial=0) > STEEPEST / 10 * typical_slope(hinges):
-        return Answer("infeasible", *folding.unfold(point.x, point.u))
-    return Answer("point", *folding.unfold(*_finish(hinges, point, budget)))
+    is_tiny = hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY
+    if not (is_tiny and (point := simplex(hinges, None, budget))):
+        if not (point := approach(hinges, min(accuracy, 1e-9), budget)):
+            raise SolverFailure("the objective seems to have no floor")
+        if np.abs(point.u).max(initial=0) > STEEPEST / 10 * hinges.typical_slope:
+            return Answer("infeasible", *folding.unfold(point.x, point.u))
+        point = _finished(hinges, point, budget) or point
+    return Answer("point", *folding.unfold(point.x, point.u))
 
 
-def _finish(hinges: HingeProgram, point: Point, budget: Budget) -> tuple[Array, Array]:
-    exact = None
-    if not (budget.spent or (hinges.is_linear and np.count_nonzero(point.column_firmness > 1) <= SMALL_BASIS)):
-        exact = finish_on_active_set(hinges, point)
-        working_sets.TRACE and print(" polish", exact is not None)
-    if exact is None and hinges.is_linear:
-        exact = finish_at_vertex(hinges, point, budget)
-    point = exact or point
-    return point.x, point.u
+def polish(program: Program, answer: Answer, budget: Budget) -> Answer | None:
+    """The exact optimum from another solver's rough answer, or None if that is still too far off."""
+    folding = Folding(program)
+    hinges = folding.hinge_program
+    point = _finished(hinges, Point.estimated(hinges, *folding.fold(answer.x, answer.u)), budget)
+    return point and Answer("point", *folding.unfold(point.x, point.u))
+
+
+def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | None:
+    if budget.spent:
+        return None
+    if not hinges.is_linear:
+        return finish_on_active_set(hinges, point)
+    is_large = np.count_nonzero(point.column_firmness > 1) > SMALL_BASIS
+    return (is_large and finish_on_active_set(hinges, point)) or finish_at_vertex(hinges, point, budget)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point
-from mpsvm.solvers.engine.interior import typical_slope
 from mpsvm.solvers.engine.newton_system import newton_system
 
 ROUNDS = 6
@@ -16,7 +15,7 @@ STIFFNESS = 1e6
 def finish_on_active_set(program: HingeProgram, point: Point) -> Point | None:
     """The optimum, with exact zeros, or None if a few corrections to the active set do not reach it."""
     at_kink, moving = point.row_firmness <= 1, point.column_firmness > 1
-    rises, unit = point.x > 0, typical_slope(program)
+    rises, unit = point.x > 0, program.typical_slope
     has_kink = program.column_low < program.column_high
     point = point.snapped(program)
     for _ in range(ROUNDS):
@@ -32,8 +31,11 @@ def finish_on_active_set(program: HingeProgram, point: Point) -> Point | None:
         point = replace(point, u=np.clip(u, program.low, program.high))
         entering = ~at_kink & (program.row_violations(x, u) > TOLERANCE)
         starting = ~moving & (program.column_violations(x, u) > TOLERANCE * unit)
-        if not (leaving.any() or stopping.any() or entering.any() or starting.any()):
+        changes = sum(map(np.count_nonzero, (leaving, stopping, entering, starting)))
+        if not changes:
             return point if is_solved else None
+        if changes > 10 + min(face.shape) / 10:
+            return None
         rises = np.where(starting, program.column_multipliers(x, u) > program.column_high, rises)
         at_kink, moving = at_kink & ~leaving | entering, moving & ~stopping | starting
     return None

@@ -52,6 +52,10 @@ class Folding:
             self._split_absolute_values()
         self.hinge_program = self._what_is_left()
 
+    def fold(self, x: Array, u: Array) -> tuple[Array, Array]:
+        """A start for the hinge program. The few variables that a step has rewritten keep their old values."""
+        return x[self._columns], u[self._rows]
+
     def unfold(self, x: Array, u: Array) -> tuple[Array, Array]:
         """The original program's variables and multipliers."""
         folded, (rows, columns) = self.hinge_program, self._matrix.shape

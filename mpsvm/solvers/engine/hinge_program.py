@@ -45,6 +45,15 @@ class HingeProgram:
     def is_linear(self) -> bool:
         return not self.curvature.any()
 
+    @property
+    def typical_slope(self) -> float:
+        """A guess at the size of the multipliers."""
+        slopes = np.abs(np.concatenate([self.column_low, self.column_high, self.curvature]))
+        for sizes in self.high - self.low, self.column_high - self.column_low, slopes:
+            if len(sizes := sizes[(sizes > 0) & (sizes < np.inf)]):
+                return float(sizes.mean())
+        return 1.0
+
     def residuals(self, x: Array) -> Array:
         return self.matrix @ x - self.rhs
 
@@ -109,7 +118,9 @@ class Point:
     column_firmness: Array
 
     def restricted(self, rows: Array, columns: Array) -> Self:
-        return type(self)(self.x[columns], self.u[rows], self.row_firmness[rows], self.column_firmness[columns])
+        return type(self)(
+            self.x[columns], self.u[rows], self.row_firmness[rows], self.column_firmness[columns]
+        )
 
     def snapped(self, program: HingeProgram) -> Self:
         """This point with each firm row's multiplier exactly at its nearer slope."""
@@ -127,6 +138,19 @@ class Point:
     @classmethod
     def at(cls, program: HingeProgram, x: Array) -> Self:
         return cls(x, program.slopes_at(x), np.full(program.shape[0], np.inf), np.zeros(len(x)))
+
+    @classmethod
+    def estimated(cls, program: HingeProgram, x: Array, u: Array) -> Self:
+        """From any solver's x and u: firmness is a residual over its multiplier's distance from a slope."""
+        unit, g = program.typical_slope, program.column_multipliers(x, u)
+
+        def firmness(residual: Array, multiplier: Array, low: Array, high: Array) -> Array:
+            room = np.clip(np.minimum(multiplier - low, high - multiplier) / unit, 1e-12, 1)
+            return np.where(low == high, np.inf, np.abs(residual) / room)
+
+        rows = firmness(program.residuals(x), u, program.low, program.high)
+        columns = firmness(x, g, program.column_low, program.column_high)
+        return cls(x, np.clip(u, program.low, program.high), rows, columns)
 
 
 def smallest(scores: Array, count: int) -> Array:

@@ -15,82 +15,98 @@ from mpsvm.solvers.engine.newton_system import newton_system
 # whose multipliers point at the conflict.
 STEEPEST = 1e10
 NARROWEST = 1e-11
+REGULARISATION = 1e-13
 MAX_ITERATIONS = 120
 SIDES = np.array([[1.0], [-1.0]])  # raising a multiplier adds to its room below and takes from that above
 
 
-def typical_slope(program: HingeProgram) -> float:
-    for low, high in (program.low, program.high), (program.column_low, program.column_high):
-        widths = high - low
-        widths = widths[(widths > 0) & (widths < np.inf)]
-        if len(widths):
-            return float(widths.mean())
-    slopes = np.abs(np.concatenate([program.column_low, program.column_high, program.curvature]))
-    slopes = slopes[(slopes > 0) & (slopes < np.inf)]
-    return float(slopes.mean()) if len(slopes) else 1.0
-
-
-def solve_interior(program: HingeProgram, accuracy: float, budget: Budget, reach: float = 1e10) -> Point | None:
+def solve_interior(
+    program: HingeProgram, accuracy: float, budget: Budget, reach: float = 1e10
+) -> Point | None:
     """A point within about `accuracy` of the optimum, or None if x runs off beyond `reach`."""
-    rows, columns = program.shape
-    factor, unit, is_linear = newton_system(program), typical_slope(program), program.is_linear
-    low = np.concatenate([program.low, program.column_low])
-    high = np.concatenate([program.high, program.column_high])
-    v, room = _start(low, high, unit)
-    x, part = np.zeros(columns), unit / room
-    residual = np.concatenate([-program.rhs, x])
-    infeasibility = 1.0
-
-    with np.errstate(all="ignore"):  # a diverging step is caught below
+    path = _CentralPath(program)
+    with np.errstate(all="ignore"):  # a step that breaks down is not taken
         for _ in range(MAX_ITERATIONS):
-            gap = np.vdot(room, part)
-            size = abs(program.dual_objective(x, v[:rows])) + 1e-6 * unit
-            if budget.step() or (infeasibility < accuracy and gap < accuracy * size):
+            if budget.step() or path.error() < accuracy or not path.advance():
                 break
-            stiffness = part / room
-            weight = 1 / (stiffness[0] + stiffness[1] + 1e-13 / unit)
-            solve = factor(weight[:rows], weight[rows:] + program.curvature + 1e-13 * unit)
-            imbalance = program.column_multipliers(x, v[:rows]) - v[rows:]
-
-            def direction(target: Array) -> tuple[Array, Array]:
-                dx, du = solve(target[:rows], imbalance - weight[rows:] * target[rows:])  # noqa: B023
-                return dx, np.concatenate([du, weight[rows:] * (dx + target[rows:])])  # noqa: B023
-
-            # Changes are relative: room becomes room * (1 + step * growth), and likewise the parts.
-            growth = SIDES * direction(residual)[1] / room
-            dual_step, primal_step = 1 / max(1, -growth.min()), 1 / max(1, 1 + growth.max())
-            products, part_growth = room * part, -1 - growth
-            predicted = np.vdot(products * (1 + dual_step * growth), 1 + primal_step * part_growth)
-            aim = (predicted / gap) ** 3 * gap / room.size - products * growth * part_growth
-
-            wanted = aim / room
-            dx, dv = direction(residual + wanted[0] - wanted[1])
-            growth = SIDES * dv / room
-            part_growth = aim / products - 1 - growth
-            dual_step, primal_step = (1 / max(1, -change.min() / 0.995) for change in (growth, part_growth))
-            if not is_linear:
-                dual_step = primal_step = min(dual_step, primal_step)
-            if not np.isfinite(dx).all():
-                break
-            x += primal_step * dx
-            if np.abs(x).max(initial=0) > reach:
+            if np.abs(path.x).max(initial=0) > reach:
                 return None
-            v += dual_step * dv
-            room *= 1 + dual_step * growth
-            part *= 1 + primal_step * part_growth
-            residual[:rows], residual[rows:] = program.residuals(x), x
-            infeasibility *= 1 - min(dual_step, primal_step)
-
-    firmness = (part * np.minimum(room[0] + room[1], unit) / room).max(axis=0)
-    firmness[low == high] = np.inf
-    u = np.clip(v[:rows], program.low, program.high)
-    return Point(x, u, firmness[:rows], firmness[rows:])
+    return path.point()
 
 
-def _start(low: Array, high: Array, unit: float) -> tuple[Array, Array]:
-    """Multipliers well inside their slopes, and their room below and above."""
-    inset = np.clip((high - low) / 2, NARROWEST * unit, None)
-    bounded = np.isfinite(inset)
-    inset[~bounded] = unit
-    v = np.where(np.isfinite(low), low + inset, np.where(np.isfinite(high), high - inset, 0))
-    return v, np.where(np.isfinite([low, high]), inset, STEEPEST * unit)
+class _CentralPath:
+    """`v` holds the multipliers of the rows, then of the columns.
+
+    `room` is each one's distance to its low and to its high slope, and `part` holds the negative and the
+    positive part of its residual. The products of the two fall to zero together.
+    """
+
+    def __init__(self, program: HingeProgram) -> None:
+        self.program, self.rows, self.unit = program, program.shape[0], program.typical_slope
+        self.factor, self.is_linear = newton_system(program), program.is_linear
+        low = np.concatenate([program.low, program.column_low])
+        high = np.concatenate([program.high, program.column_high])
+        # A constraint may have to hold out against many rows, so its multiplier starts higher than theirs.
+        inset = np.maximum((high - low) / 2, NARROWEST * self.unit)
+        inset[np.isinf(inset)] = self.unit * (1 + self.rows) ** 0.25
+        self.v = np.where(np.isfinite(low), low + inset, np.where(np.isfinite(high), high - inset, 0))
+        self.room = np.where(np.isfinite([low, high]), inset, STEEPEST * self.unit)
+        self.x, self.part = np.zeros(program.shape[1]), self.unit / self.room
+        self.has_kink, self.infeasibility = low < high, 1.0
+
+    def error(self) -> float:
+        size = abs(self.program.dual_objective(self.x, self.v[: self.rows])) + 1e-6 * self.unit
+        return max(self.infeasibility, np.vdot(self.room, self.part) / size)
+
+    def advance(self) -> bool:
+        program, rows, room, part, unit = self.program, self.rows, self.room, self.part, self.unit
+        stiffness, products = part / room, room * part
+        weight = 1 / (stiffness[0] + stiffness[1] + REGULARISATION / unit)
+        solve = self.factor(weight[:rows], weight[rows:] + program.curvature + REGULARISATION * unit)
+        imbalance = program.column_multipliers(self.x, self.v[:rows]) - self.v[rows:]
+        residual = np.concatenate([program.residuals(self.x), self.x])
+
+        def direction(target: Array) -> tuple[Array, Array, Array]:
+            """dx, dv, and the change in `room` as a share of it."""
+            dx, du = solve(target[:rows], imbalance - weight[rows:] * target[rows:])
+            dv = np.concatenate([du, weight[rows:] * (dx + target[rows:])])
+            return dx, dv, SIDES * dv / room
+
+        growth = direction(residual)[2]
+        part_growth = -1 - growth
+        dual_step, primal_step = _step(growth, 1), _step(part_growth, 1)
+        gap, predicted = (
+            products.sum(),
+            np.vdot(products * (1 + dual_step * growth), 1 + primal_step * part_growth),
+        )
+        trust = (
+            min(dual_step, primal_step) ** 0.3
+        )  # a prediction that is soon blocked makes a poor correction
+        aim = (predicted / gap) ** 3 * gap / room.size - trust * products * growth * part_growth
+
+        wanted = aim / room
+        dx, dv, growth = direction(residual + wanted[0] - wanted[1])
+        part_growth = aim / products - 1 - growth
+        dual_step, primal_step = _step(growth, 0.995), _step(part_growth, 0.995)
+        if not self.is_linear:
+            dual_step = primal_step = min(dual_step, primal_step)
+        if not np.isfinite(dv).all():
+            return False
+        self.x += primal_step * dx
+        self.v += dual_step * dv
+        room *= 1 + dual_step * growth
+        part *= 1 + primal_step * part_growth
+        self.infeasibility *= 1 - min(dual_step, primal_step)
+        return True
+
+    def point(self) -> Point:
+        rows, room = self.rows, self.room
+        firmness = (self.part * np.minimum(room[0] + room[1], self.unit) / room).max(axis=0)
+        firmness[~self.has_kink] = np.inf
+        u = np.clip(self.v[:rows], self.program.low, self.program.high)
+        return Point(self.x, u, firmness[:rows], firmness[rows:])
+
+
+def _step(growth: Array, share: float) -> float:
+    """The longest step, up to 1, that takes at most `share` of any positive quantity."""
+    return 1 / max(1, -growth.min(initial=0) / share)

@@ -41,8 +41,11 @@ def _dense_part(program: HingeProgram) -> tuple[Array, Array]:
     choices = [(np.zeros(rows, bool), np.ones(columns, bool)), (np.ones(rows, bool), is_free)]
     if columns > 40 and (sp.issparse(A) or not program.is_data.all()):
         pattern = A != 0
-        lengths = pattern.sum(axis=0)
-        choices += [(pattern[:, ~core].sum(axis=1) > 1, core) for core in (lengths > 4, lengths > 32, is_free)]
+        is_long = pattern.sum(axis=0) > 32
+        for core in is_long | program.is_weight, is_long & ~program.is_weight:
+            kept = pattern[:, ~core].sum(axis=1) > 1
+            has_no_pivot = is_free & (pattern[~kept].sum(axis=0) == 0)
+            choices.append((kept, core | has_no_pivot))
     sizes = [kept.sum() + core.sum() for kept, core in choices]
     sizes[0] *= 0.7  # the plain normal equations are cheaper for their size
     return choices[int(np.argmin(sizes))]
@@ -107,7 +110,9 @@ class _Bordered:
         return solve
 
 
-def _saddle_solver(top: Array, top_diagonal: Array, bottom: Array, bottom_diagonal: Array, side: Array) -> Solve:
+def _saddle_solver(
+    top: Array, top_diagonal: Array, bottom: Array, bottom_diagonal: Array, side: Array
+) -> Solve:
     """Solves with ``[[top, side.T], [side, -bottom]]``, eliminating the larger block first."""
     if len(top) < len(bottom):
         swapped = _saddle_solver(bottom, bottom_diagonal, top, top_diagonal, -side.T)

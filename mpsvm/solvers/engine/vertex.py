@@ -8,7 +8,6 @@ from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, smallest
 from mpsvm.solvers.program import SolverFailure
 
-TRACE = False
 _STATUS = highspy.HighsBasisStatus
 LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _STATUS.kBasic], dtype=object)
 
@@ -26,7 +25,6 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget) -> Poi
         rows |= smallest(nearness, row_count)
         columns |= smallest(-promise, column_count)
         part = simplex(program.restricted(rows, columns, point.u), point.restricted(rows, columns), budget)
-        TRACE and print(" vertex", rows.sum(), columns.sum(), part is not None)
         if part is None:
             if rows.all() and columns.all() and not budget.spent:
                 raise SolverFailure("the simplex method found no optimum")

@@ -1,6 +1,8 @@
 """Get near the optimum with interior-point solves on the rows and columns that matter."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,96 +10,129 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram, Point, smallest
-from mpsvm.solvers.engine.interior import solve_interior, typical_slope
+from mpsvm.solvers.engine.interior import solve_interior
 
-ROUGH = 1e-2
+ROUGH = 1e-2  # the accuracy that is enough to choose a working set
+LARGE_ORDER = 1500
+
+
+class _Round(NamedTuple):
+    """What a solve on a working set, of columns or of rows, says about that set."""
+
+    point: Point
+    progress: float  # the objective, signed so that a better set raises it
+    use: Array  # above 1 for the members that the solution uses
+    violations: Array
 
 
 def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
-    """Generate columns: solve on a few, price the rest with one product, and add the most promising."""
-    columns = program.shape[1]
+    """A point near the optimum, or None if the objective seems to have no floor."""
     required = ~program.is_weight | (program.column_low == program.column_high)
     if (~required).sum() <= FEW_WEIGHTS:
-        return _by_rows(program, accuracy, budget)
+        return _with_all_columns(program, accuracy, budget)
+    origin, unit = Point.at(program, np.zeros(program.shape[1])), program.typical_slope
 
-    point, working, wanted = Point.at(program, np.zeros(columns)), required, ROUGH
-    at_zero, unit, best = point.u, typical_slope(program), np.inf
-    while True:
-        touched = program.rows_touching(working)
-        part = _by_rows(program.restricted(touched, working, at_zero), wanted, budget)
+    def solve(columns: Array, accuracy: float) -> _Round | None:
+        rows = program.rows_touching(columns)
+        part = _with_all_columns(program.restricted(rows, columns, origin.u), accuracy, budget)
         if part is None:
             return None
-        point = replace(point, u=at_zero).updated(touched, working, part)
-        violations = np.where(working, -np.inf, program.column_violations(point.x, point.u))
-        violated = violations > 1e-3 * accuracy * unit
-        used = np.count_nonzero(point.column_firmness > 1)
-        TRACE and print(" cols", working.sum(), used, violated.sum(), budget.n)
-        if budget.spent or (wanted == accuracy and violated.sum() <= (2 if program.is_linear else 0)):
-            return point
+        point = origin.updated(rows, columns, part)
+        violations = program.column_violations(point.x, point.u) / unit
+        return _Round(point, -program.dual_objective(point.x, point.u), point.column_firmness, violations)
+
+    return _generate(solve, required, accuracy, program.is_linear, budget)
+
+
+def _with_all_columns(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
+    columns, points = program.shape[1], int(program.is_data.sum())
+    size = int(min(0.7 * (columns * points) ** (2 / 3), points / 8)) + 200
+    if points >= 3 * size and size >= 6 * columns:
+        return _by_sample(program, size, accuracy, budget)
+    if min(points, program.is_weight.sum()) > LARGE_ORDER and not program.is_linear:
+        return _by_support_rows(program, accuracy, budget)
+    return solve_interior(program, accuracy, budget)
+
+
+def _by_support_rows(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
+    """For a QP that uses every one of many features, but perhaps few of its rows."""
+    rows, columns = program.shape
+    everything, unit = np.ones(columns, bool), program.typical_slope
+    idle = replace(Point.at(program, np.zeros(columns)), u=np.clip(0, program.low, program.high))
+
+    def solve(working: Array, accuracy: float) -> _Round | None:
+        part = solve_interior(program.restricted(working, everything, idle.u), accuracy, budget)
+        if part is None:
+            return None
+        point = idle.updated(working, everything, part)
+        use, violations = np.abs(point.u - idle.u) / (ROUGH * unit), program.row_violations(point.x, point.u)
+        return _Round(point, program.dual_objective(point.x, point.u), use, violations)
+
+    sample = np.random.default_rng(0).random(rows) < FEW_WEIGHTS / rows
+    return _generate(solve, sample | ~program.is_data, accuracy, False, budget)
+
+
+def _generate(
+    solve: Callable[[Array, float], _Round | None],
+    required: Array,
+    accuracy: float,
+    is_linear: bool,
+    budget: Budget,
+) -> Point | None:
+    """Solve on a working set, price the rest with one product, add the worst, and repeat."""
+    working, wanted, best = required, ROUGH, -np.inf
+    while result := solve(working, wanted):
+        violations = np.where(working, -np.inf, result.violations)
+        violated, used = violations > accuracy, np.count_nonzero(result.use > 1)
+        if budget.spent or (wanted == accuracy and violated.sum() <= 2 * is_linear):  # the simplex adds a few
+            return result.point
         if violated.sum() <= used / 2:
             wanted = accuracy
-        objective = program.dual_objective(point.x, point.u)
-        if objective < best - 2 * ROUGH * abs(objective):  # only while it falls, so that this cannot cycle
-            working = required | (working & smallest(-point.column_firmness, 3 * used // 2 + 20))
-        best = min(best, objective)
-        count = max(used, 60)
-        worst = smallest(-violations, count)
-        # The worst columns tend to be near copies of each other, so others that would help join them.
-        spread = np.flatnonzero(violated & ~worst)
+        if result.progress > best + 2 * ROUGH * abs(result.progress):  # only then, so that this cannot cycle
+            working = required | (working & smallest(-result.use, 3 * used // 2 + 20))
+        best, count = max(best, result.progress), max(used, 60)
+        worst = smallest(-violations, min(count, 2 * int(violated.sum()) + used // 4))
+        # The worst tend to be near copies of each other, so others that would help join them.
+        others = np.flatnonzero(violated & ~worst)
         working = working | worst
-        working[spread[:: 2 * len(spread) // count + 1]] = True
+        working[others[:: 2 * len(others) // count + 1]] = True
         if (~working).sum() < (working & ~required).sum():
-            return _by_rows(program, accuracy, budget)
+            working[:], wanted = True, accuracy
+    return None
 
 
-TRACE = False
-K = [0.7, 8, 6, 2]
-
-
-def _by_rows(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
+def _by_sample(program: HingeProgram, size: int, accuracy: float, budget: Budget) -> Point | None:
     """Solve on a sample of the data, then on the rows near its margin with the others' slopes held fixed.
 
     This is Portnoy and Koenker's scheme for quantile regression.
     """
     rows, columns = program.shape
-    points = int(program.is_data.sum())
-    size = int(min(K[0] * (columns * points) ** (2 / 3), points / K[1])) + 200
-    if points < 3 * size or size < K[2] * columns:
-        return solve_interior(program, accuracy, budget)
-
-    everything = np.ones(columns, bool)
-    leverage = _leverage(program)
+    everything, leverage = np.ones(columns, bool), _leverage(program)
     chance = np.where(program.is_data, np.minimum(1, size * leverage / leverage[program.is_data].sum()), 1)
     sampled = np.random.default_rng(0).random(rows) < chance
     sample = program.restricted(sampled, everything, np.zeros(rows))
-    stands_for = 1 / chance[sampled]
-    guess = _by_rows(
-        replace(sample, low=sample.low * stands_for, high=sample.high * stands_for), ROUGH, budget
-    )
+    sample = replace(sample, low=sample.low / chance[sampled], high=sample.high / chance[sampled])
+    guess = _with_all_columns(sample, ROUGH, budget)
     if guess is None:
         return solve_interior(program, accuracy, budget)
 
-    start = Point.at(program, guess.x)
-    residuals = program.residuals(guess.x)
+    start, residuals = Point.at(program, guess.x), program.residuals(guess.x)
     distance = np.where(program.is_data, np.abs(residuals) / np.sqrt(leverage), 0)
-    band = (np.abs(residuals) < 0.02) | ((residuals > 0) & (program.high == np.inf))
-    size = int(K[3] * size)
-    reach = 100 * (1 + np.abs(guess.x).max())
+    band = (np.abs(residuals) < 2 * ROUGH) | ((residuals > 0) & (program.high == np.inf))
+    width, reach = 2 * size, 100 * (1 + np.abs(guess.x).max(initial=0))
     while not budget.spent:
-        band |= smallest(distance, size)
+        band |= smallest(distance, width)
         if band.sum() > 0.7 * rows:
             return solve_interior(program, accuracy, budget)
-        part = solve_interior(program.restricted(band, everything, start.u), accuracy, budget, reach)
-        if part is not None:
+        if part := solve_interior(program.restricted(band, everything, start.u), accuracy, budget, reach):
             point = start.updated(band, everything, part)
             wrong = ~band & (program.row_violations(point.x, point.u) > accuracy)
-            TRACE and print("  band", rows, band.sum(), "wrong", wrong.sum(), budget.n)
-            if wrong.sum() <= (columns if program.is_linear else 0):  # the simplex method mends a few
+            if wrong.sum() <= columns * program.is_linear:  # the simplex method mends a few
                 return point
-            if wrong.sum() < size / 4:
+            if wrong.sum() < width / 4:
                 band |= wrong
                 continue
-        size *= 2
+        width *= 2
     return start
 
 
