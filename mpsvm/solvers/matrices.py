@@ -178,5 +178,12 @@ class FactoredMatrix:
         return matrix
 
     def _through(self, data: Matrix) -> Matrix:
-        outputs = self.outputs.to_csr(self.shape[0], data.shape[0])
-        return outputs @ (data @ self.inputs.to_csr(data.shape[1], self.shape[1]))
+        inputs, (rows, columns) = self.inputs, self.shape
+        if sp.issparse(data) or np.bincount(inputs.column).max(initial=0) != 1:
+            widened = data @ inputs.to_csr(data.shape[1], columns)
+        else:  # SciPy would transpose dense data twice
+            source, factor = np.zeros(columns, int), np.zeros(columns)
+            source[inputs.column], factor[inputs.column] = inputs.row, inputs.value
+            widened = data.take(source, axis=1)
+            widened *= factor
+        return self.outputs.to_csr(rows, data.shape[0]) @ widened

@@ -4,12 +4,15 @@ Rows and columns are treated alike. Each has a multiplier between two slopes, an
 for a column) that is the difference of two non-negative parts, one for each slope.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import HingeProgram, Point
 from mpsvm.solvers.engine.newton_system import newton_system
+from mpsvm.solvers.program import SolverFailure
 
 # Infinite slopes are capped at this many typical ones. An infeasible program then still has a solution,
 # whose multipliers point at the conflict.
@@ -25,7 +28,7 @@ def solve_interior(
 ) -> Point | None:
     """A point within about `accuracy` of the optimum, or None if x runs off beyond `reach`."""
     path = _CentralPath(program)
-    with np.errstate(all="ignore"):  # a step that breaks down is not taken
+    with np.errstate(all="ignore"), suppress(SolverFailure):  # a step that breaks down is not taken
         for _ in range(MAX_ITERATIONS):
             if budget.step() or path.error() < accuracy or not path.advance():
                 break
@@ -46,9 +49,10 @@ class _CentralPath:
         self.factor, self.is_linear = newton_system(program), program.is_linear
         low = np.concatenate([program.low, program.column_low])
         high = np.concatenate([program.high, program.column_high])
-        # A constraint may have to hold out against many rows, so its multiplier starts higher than theirs.
         inset = np.maximum((high - low) / 2, NARROWEST * self.unit)
-        inset[np.isinf(inset)] = self.unit * (1 + self.rows) ** 0.25
+        # A constraint on the weights may have to hold out against many rows, so its multiplier starts higher.
+        on_weights = np.concatenate([~program.is_data, program.is_weight])
+        inset = np.where(np.isinf(inset), self.unit * (1 + self.rows * on_weights) ** 0.3, inset)
         self.v = np.where(np.isfinite(low), low + inset, np.where(np.isfinite(high), high - inset, 0))
         self.room = np.where(np.isfinite([low, high]), inset, STEEPEST * self.unit)
         self.x, self.part = np.zeros(program.shape[1]), self.unit / self.room
