@@ -11,7 +11,7 @@ from mpsvm.solvers.duality import lower_bound
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
 
-BEST_TO_WORST = ("optimal", "inaccurate", "time_limit")
+BEST_TO_WORST = ("optimal", "local", "approximate", "inaccurate", "time_limit")
 
 
 @dataclass(frozen=True)

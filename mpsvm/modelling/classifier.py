@@ -10,7 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.knowledge import Rule, RuleAudit, audit_linear, resolve_rules, rule_classes
+from mpsvm.knowledge import Rule, RuleAudit, rule_classes
+from mpsvm.modelling.auditing import audit
 from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.fitting import fit_to
 from mpsvm.modelling.model import Model
@@ -18,7 +19,6 @@ from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
 from mpsvm.modelling.training_set import (
     TrainingSet,
     checked_points,
-    feature_names,
     name_features,
     training_set,
 )
@@ -147,14 +147,7 @@ class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     def audit(self, rules: Rule | Iterable[Rule] | None = None) -> list[RuleAudit]:
         """For each rule (by default, of `knowledge`): does its region get its label? If not, where not?"""
         check_is_fitted(self)
-        if self._kernel_map is not None:
-            raise ValueError("Rules can be audited only on a linear classifier: use kernel='linear'.")
-        rules = self.knowledge if rules is None else rules
-        if rules is None:
-            return []
-        names = feature_names(self)
-        regions = resolve_rules(rules, names, self.classes_, self.domain)
-        return audit_linear(regions, names, self.coef_, self.intercept_, self._code, self._scores)
+        return audit(self, self.knowledge if rules is None else rules)
 
     def _scores(self, X: Matrix) -> Array:
         products = self._kernel_map.times(X, self.dual_coef_.T) if self._kernel_map else X @ self.coef_.T

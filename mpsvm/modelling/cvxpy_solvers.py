@@ -9,7 +9,7 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.duality import triangle
+from mpsvm.solvers.duality import triangle, triangle_positions
 from mpsvm.solvers.program import Answer, Cones, Program
 
 
@@ -27,8 +27,7 @@ def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, bud
     if len(program.quadratic):
         objective += cp.quad_form(x, program.quadratic.to_csr(columns, columns), assume_PSD=True) / 2
     cones = list(_in_cones(program.rhs - program.matrix.to_csr() @ x, program.cones))
-    binary = [x[program.binary] >= 0, x[program.binary] <= 1] if program.binary.any() else []
-    problem = cp.Problem(cp.Minimize(objective), cones + binary)
+    problem = cp.Problem(cp.Minimize(objective), cones)
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the certificate will say it
             problem.solve(solver=name, **_options(name, accuracy, budget.seconds_left))
@@ -56,11 +55,9 @@ def _in_cones(slack: cp.Expression, cones: Cones) -> Iterator[cp.Constraint]:
         yield cp.SOC(slack[start], slack[start + 1 : start + size])
         start += size
     for order in cones.semidefinite:
-        row, column, weight = triangle(order)
-        position = np.zeros((order, order), int)
-        position[row, column] = position[column, row] = np.arange(len(row))
-        yield cp.PSD(cp.multiply(1 / weight[position], slack[start + position]))
-        start += len(row)
+        position, weight = triangle_positions(order)
+        yield cp.PSD(slack[start + position] / weight)
+        start += order * (order + 1) // 2
     for count, cone, extra in (
         (cones.exponential, cp.ExpCone, ()),
         (len(cones.power), cp.PowCone3D, [np.array(cones.power)]),

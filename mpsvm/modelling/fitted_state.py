@@ -82,7 +82,8 @@ def _store_functions(estimator: Any, weights: Array, intercepts: Array, mapping:
 def _store_evidence(part: Any, solution: Solution, data: TrainingSet, sides: Array, is_own: Array) -> None:
     """Rows are numbered as in a fit on this problem's classes alone, with the rows of weight zero counted."""
     part.objective_, part.terms_, part.duals_ = solution.objective, solution.terms, dict(solution.duals)
-    part.certificate_, part.history_, part.n_iter_ = solution.certificate, np.array([solution.objective]), 1
+    part.certificate_, part.n_iter_ = solution.certificate, solution.steps
+    part.history_ = np.array(solution.history or [solution.objective])
     numbers = (np.cumsum(is_own) - 1)[data.rows]
     multipliers: Any = solution.duals.get("margin")
     if is_per_row := np.shape(multipliers) == numbers.shape:

@@ -1,7 +1,6 @@
 """The path of a fit: standardise, split into two-class problems, solve each, and store the results."""
 
 import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 from mpsvm.arrays import Array
 from mpsvm.errors import ConstantClassifierWarning
 from mpsvm.knowledge import check_consistent, check_domain, resolve_rules
+from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitted_state import store
-from mpsvm.modelling.kernel_map import KernelMap, kernel_map
+from mpsvm.modelling.kernel_map import kernel_map
+from mpsvm.modelling.kernel_rules import rounds_of
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.solving import Solution
+from mpsvm.modelling.special import refuse_displaced_solver, special_solver
 from mpsvm.modelling.standardizing import Standardizer
-from mpsvm.modelling.threads import run_all
 from mpsvm.modelling.training_set import TrainingSet, feature_names
-from mpsvm.modelling.two_class import Knowledge, TwoClassProblem
+from mpsvm.modelling.two_class import Knowledge
 from mpsvm.multiclass import code_for
 
 
@@ -30,28 +31,23 @@ def fit_to(estimator: Any, data: TrainingSet) -> None:
         else:
             standardizer = Standardizer.identity(data.X.shape[1])
         mapping = None if estimator.kernel == "linear" else kernel_map(estimator, data, standardizer)
-
-        def solve(sides: Array) -> Solution:
-            takes_part = sides[data.labels] != 0
-            own_mapping = mapping and mapping.keeping(_own_basis(estimator, mapping, takes_part))
-            problem = TwoClassProblem(data.subset(takes_part), sides, standardizer, own_mapping, knowledge)
-            solution = problem.solve(estimator, budget)
-            count_done()
-            return solution
-
-        entries = data.X.size if mapping is None else len(data.rows) * mapping.basis.shape[0]
-        solutions = run_all([partial(solve, sides) for sides in code.T], entries, estimator.n_jobs, budget)
-
-    weights = np.zeros((len(solutions), data.X.shape[1] if mapping is None else mapping.basis.shape[0]))
-    for row, sides, solution in zip(weights, code.T, solutions, strict=True):
-        row[_own_basis(estimator, mapping, sides[data.labels] != 0)] = solution.w
-    store(estimator, data, code, solutions, weights, standardizer, mapping)
+        for fit in rounds_of(
+            Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done)
+        ):
+            solutions = _solve(fit)
+            weights = np.zeros((len(solutions), fit.columns))
+            for row, sides, solution in zip(weights, code.T, solutions, strict=True):
+                row[fit.own_columns(sides)] = solution.w
+            store(estimator, data, code, solutions, weights, standardizer, fit.kernel_map)
     _warn_of_doubts(estimator, weights, knowledge)
 
 
-def _own_basis(estimator: Any, mapping: KernelMap | None, takes_part: Array) -> Any:
-    """Unless a basis was asked for, a problem's basis is its own rows."""
-    return takes_part if mapping is not None and estimator.basis is None else slice(None)
+def _solve(fit: Fit) -> list[Solution]:
+    special = special_solver(fit.estimator)
+    if special and (solutions := special.solve(fit)) is not None:
+        return solutions
+    refuse_displaced_solver(fit.estimator)
+    return fit.solve_each(lambda problem: problem.solve(fit.estimator, fit.budget))
 
 
 def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
@@ -64,10 +60,6 @@ def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
         return Knowledge([], price)
     names = feature_names(estimator)
     regions = resolve_rules(estimator.knowledge, names, data.classes, estimator.domain)
-    if regions and estimator.kernel != "linear":
-        raise ValueError(
-            "Rules can be imposed only on a linear classifier: use kernel='linear', or no knowledge."
-        )
     if price == np.inf:
         check_consistent(regions, names)
     return Knowledge(regions, price)
@@ -75,7 +67,7 @@ def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
 
 def _warn_of_doubts(estimator: Any, weights: Array, knowledge: Knowledge) -> None:
     certificate = estimator.certificate_
-    if certificate.status != "optimal":
+    if certificate.status in ("time_limit", "inaccurate"):
         advice = (
             "Raise time_limit."
             if certificate.status == "time_limit"

@@ -5,19 +5,17 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression
 from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.elementwise.huber import HuberAtom
 from cvxpy.atoms.elementwise.power import Power
 
-from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import to_dense
-
-_HUBER = type(cp.huber(0))  # cp.huber is a function, and its class is not public
+from mpsvm.modelling.compiling.objective import price_and_priced
 
 
 def without_infinite_prices(term: Any, held: list[cp.Constraint]) -> cp.Expression:
     """The finite part of `term`. The constraints that replace the rest are appended to `held`."""
-    if (product := _priced(term)) and (infinite := product[0] == np.inf).any():
+    if (product := price_and_priced(term)) and (infinite := product[0] == np.inf).any():
         price, priced = product
         if not priced.is_convex():
             return term  # to be refused under its own name
@@ -33,28 +31,17 @@ def without_infinite_prices(term: Any, held: list[cp.Constraint]) -> cp.Expressi
     return term
 
 
-def _priced(expression: Any) -> tuple[Array, cp.Expression] | None:
-    """The price and the thing priced, if `expression` is their entrywise or dot product."""
-    if isinstance(expression, MulExpression) and (
-        isinstance(expression, cp.multiply) or expression.size == 1
-    ):
-        for price, priced in expression.args, expression.args[::-1]:
-            if price.size == priced.size and price.is_constant() and not priced.is_constant():
-                return np.asarray(to_dense(price.value), float).reshape(priced.shape), priced
-    return None
-
-
 def _is_zero_with_its_argument(expression: Any) -> bool:
     """A sum counts too, since the entries that a hard term adds up are never negative."""
     if isinstance(expression, Power):
         return expression.p.value >= 1
-    norms = cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.quad_over_lin, _HUBER
+    norms = cp.abs, cp.norm1, cp.norm_inf, cp.Pnorm, cp.quad_over_lin, HuberAtom
     return isinstance(expression, (Sum, DivExpression, *norms))
 
 
 def _held_at_zero(expression: Any) -> list[cp.Constraint]:
     """One constraint for each entry: a single one on their sum would leave solvers no interior to work in."""
-    if (product := _priced(expression)) and (product[0] >= 0).all() and product[0].any():
+    if (product := price_and_priced(expression)) and (product[0] >= 0).all() and product[0].any():
         price, priced = product
         return _held_at_zero(priced if price.all() else priced[price > 0])
     if _is_zero_with_its_argument(expression):

@@ -10,7 +10,7 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.modelling import diagnosis
 from mpsvm.modelling.certificate import Certificate, relative_gap, worst_violation
-from mpsvm.modelling.compiler import Compiled, NotFinite
+from mpsvm.modelling.compiling import Compiled, NotFinite
 from mpsvm.modelling.hard_terms import without_infinite_prices
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.solver_choice import Solver, solvers_for
@@ -30,6 +30,8 @@ class Solution:
     terms: dict[str, float]
     duals: dict[str, Any]
     certificate: Certificate
+    history: tuple[float, ...] = ()  # the objective after each linearisation, if there were several
+    steps: int = 1
 
     @property
     def objective(self) -> float:
@@ -43,10 +45,12 @@ class CompiledModel:
         self._model = model = replace(model, terms=terms)
         self._constraints = [*model.constraints.values(), *(c for held in self._held.values() for c in held)]
         self._variables = model.variables()
+        if not (
+            all(term.is_convex() for term in terms.values()) and all(c.is_dcp() for c in self._constraints)
+        ):
+            raise diagnosis.not_convex(model)
         try:
             self._compiled = Compiled(list(terms.values()), self._constraints)
-        except cp.error.DCPError:
-            raise diagnosis.not_convex(model) from None
         except NotFinite:
             raise diagnosis.not_finite(model) from None
         self._conditioned = condition(self._compiled.program)
@@ -104,25 +108,22 @@ class CompiledModel:
 
     def _evaluate(self, answer: Answer, solver: str, tol: float) -> Solution:
         """Check an answer against what the user declared."""
-        model, duals = self._model, self._assign(answer)
+        model, u = self._model, self._assign(answer)
         with np.errstate(all="ignore"):  # a failed solve may leave any numbers at all
             terms = {name: float(term.value) for name, term in model.terms.items()}
             gap = relative_gap(sum(terms.values()), self._program, answer)
             violation = worst_violation(self._constraints, self._program, answer)
         status = "optimal" if max(gap, violation) <= tol else "inaccurate"
-        named = {name: _plain(duals.get(c.id), c.shape) for name, c in model.constraints.items()}
+        named = {name: self._compiled.multipliers(c, u)[()] for name, c in model.constraints.items()}
         w, b = np.array(model.w.value, float) + 0.0, float(model.b.value) + 0.0
         return Solution(w, b, terms, named, Certificate(status, gap, violation, solver))
 
-    def _assign(self, answer: Answer) -> dict[int, Any]:
-        """Give the model's variables an answer's values, and return its multipliers by constraint id."""
-        values, duals = self._compiled.read(*self._conditioned.original(answer.x, answer.u))
+    def _assign(self, answer: Answer) -> Array:
+        """Give the model's variables an answer's values, and return its multipliers, unscaled."""
+        x, u = self._conditioned.original(answer.x, answer.u)
         for variable in self._variables:
-            value = values.get(variable.id)
-            if value is None or variable.attributes["integer"] or variable.attributes["boolean"]:
-                value = variable.project(np.zeros(variable.shape) if value is None else value, strict=False)
-            variable.save_value(value)
-        return duals
+            variable.save_value(variable.project(self._compiled.value(variable, x), strict=False))
+        return u
 
     def _explain(self, refusal: Answer, budget: Budget) -> ValueError:
         """The error for a model with no solution. Clarabel supplies the ray if the solver gave none."""
@@ -133,10 +134,10 @@ class CompiledModel:
 
     def _infeasible(self, answer: Answer) -> ValueError:
         ray = np.where(np.abs(answer.u) > 1e-4 * np.abs(answer.u).max(initial=0), answer.u, 0)
-        duals = self._assign(Answer("infeasible", np.zeros_like(answer.x), ray))
+        u = self._assign(Answer("infeasible", np.zeros_like(answer.x), ray))
 
         def takes_part(constraint: cp.Constraint) -> bool:
-            return not ray.any() or bool(np.any(duals.get(constraint.id, 0)))
+            return not ray.any() or bool(self._compiled.multipliers(constraint, u).any())
 
         return diagnosis.infeasible(
             [name for name, constraint in self._model.constraints.items() if takes_part(constraint)],
@@ -151,9 +152,3 @@ class CompiledModel:
         fall = values[0] - values[1]
         falling = [name for name, by in zip(self._model.terms, fall, strict=True) if by > 1e-6 * fall.max()]
         return diagnosis.unbounded(falling or list(self._model.terms))
-
-
-def _plain(multipliers: Any, shape: tuple[int, ...]) -> Any:
-    if multipliers is None:  # CVXPY drops a constraint with no entries
-        return np.zeros(shape)
-    return float(multipliers) if np.ndim(multipliers) == 0 else np.array(multipliers)

@@ -25,6 +25,13 @@ class Knowledge:
     regions: list[Region]  # in the user's units
     price: float
 
+    def additions(self, problem: "TwoClassProblem", model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The terms and constraints that impose the rules on one problem's model."""
+        units = problem.standardizer.mean, problem.standardizer.scale
+        sides = problem.sides[[region.label for region in problem.regions]]
+        regions = [region.standardized(*units) for region in problem.regions]
+        return knowledge_model(regions, sides, model.w, model.b, self.price)
+
 
 @dataclass(frozen=True)
 class TwoClassProblem:
@@ -55,12 +62,8 @@ class TwoClassProblem:
             return checked(model, X.shape[1])
 
         model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build, self.data.X)
-        if regions := self.regions:
-            sides = self.sides[[region.label for region in regions]]
-            regions = [
-                region.standardized(self.standardizer.mean, self.standardizer.scale) for region in regions
-            ]
-            terms, constraints = knowledge_model(regions, sides, model.w, model.b, self.knowledge.price)
+        if self.regions:
+            terms, constraints = self.knowledge.additions(self, model)
             if taken := (terms.keys() & model.terms.keys()) | (constraints.keys() & model.constraints.keys()):
                 raise ValueError(f"The name {taken.pop()!r} is kept for the rules. Rename it in formulate.")
             model.terms |= terms

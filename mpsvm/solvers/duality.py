@@ -51,6 +51,14 @@ def triangle(order: int) -> tuple[Array, Array, Array]:
     return row, column, np.where(row == column, 1, np.sqrt(2))
 
 
+def triangle_positions(order: int) -> tuple[Array, Array]:
+    """The other way round: for each entry of the matrix, the row that holds it and that row's factor."""
+    row, column, weight = triangle(order)
+    position = np.zeros((order, order), int)
+    position[row, column] = position[column, row] = np.arange(len(row))
+    return position, weight[position]
+
+
 def into_dual_cones(cones: Cones, u: Array) -> Array:
     """`u` if it lies in the dual cones, else a near point that does."""
     u = u.copy()
@@ -60,15 +68,13 @@ def into_dual_cones(cones: Cones, u: Array) -> Array:
         u[start] = max(u[start], np.linalg.norm(u[start + 1 : start + size]))
         start += size
     for order in cones.semidefinite:
-        row, column, weight = triangle(order)
-        packed, matrix = u[start : start + len(row)], np.zeros((order, order))
-        matrix[row, column] = packed / weight
-        packed[row == column] -= min(0, np.linalg.eigvalsh(matrix, "L")[0])
-        start += len(row)
+        position, weight = triangle_positions(order)
+        u[start + position.diagonal()] -= min(0, np.linalg.eigvalsh(u[start + position] / weight)[0])
+        start += order * (order + 1) // 2
     if start < len(u):
         exponential, power = np.split(u[start:].reshape(-1, 3), [cones.exponential])
         _into_dual_exponential(*exponential.T)
-        _into_dual_power(*power.T, np.array(cones.power))
+        _into_dual_power(np.array(cones.power), *power.T)
     return u
 
 
@@ -78,7 +84,7 @@ def _into_dual_exponential(a: Array, b: Array, c: Array) -> None:
     b[:] = np.maximum(b, a + a * (np.log(c) - np.log(-a)))
 
 
-def _into_dual_power(a: Array, b: Array, c: Array, alpha: Array) -> None:
+def _into_dual_power(alpha: Array, a: Array, b: Array, c: Array) -> None:
     """In place: |c| <= (a / alpha) ** alpha * (b / (1 - alpha)) ** (1 - alpha)."""
     a[:], b[:] = np.maximum(a, 0), np.maximum(b, 0)
     limit = (a / alpha) ** alpha * (b / (1 - alpha)) ** (1 - alpha)

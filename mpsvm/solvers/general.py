@@ -45,7 +45,7 @@ def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> An
 
 def solve_with_highs(program: Program, accuracy: float, budget: Budget) -> Answer:
     rows, columns = program.matrix.shape
-    bounds = np.where(program.binary, 0, -np.inf), np.where(program.binary, 1, np.inf)
+    bounds = np.full(columns, -np.inf), np.full(columns, np.inf)
     by_column = program.matrix.to_csr().T.tocsr()
     gaps = {"mip_rel_gap": accuracy, "mip_abs_gap": 0.0, "mip_feasibility_tolerance": 1e-8}
     solver = highs.load(program.cost, bounds, by_column, _row_bounds(program), program.integer, **gaps)

@@ -58,7 +58,7 @@ def run(highs: highspy.Highs, budget: Budget, linear: bool = True) -> highspy.Hi
         highs.run()
         return highs.getModelStatus()
 
-    def poll(_kind: int, _message: str, _progress: Any, request: Any, _data: Any) -> None:
+    def poll(_kind: Any, _message: str, _progress: Any, request: Any, _data: Any) -> None:
         request.user_interrupt = budget.step()
 
     highs.setCallback(poll, None)

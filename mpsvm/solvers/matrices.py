@@ -1,5 +1,6 @@
 """The constraint matrix of a compiled program, with the data kept apart from the model's structure."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -100,19 +101,34 @@ class Entries:
         return type(self)(self.row[index], self.column[index], self.value[index])
 
     def __add__(self, other: Self) -> Self:
-        """Both lists of entries. Call `merged` if they may share a position."""
-        return type(self)(
-            np.concatenate([self.row, other.row]),
-            np.concatenate([self.column, other.column]),
-            np.concatenate([self.value, other.value]),
-        )
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All their entries. Call `merged` if they may share a position."""
+        full = [part for part in parts if len(part)]
+        if len(full) < 2:
+            return full[0] if full else cls(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+        return cls(*map(np.concatenate, zip(*((p.row, p.column, p.value) for p in full), strict=True)))
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array) -> Self:
+        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return cls(row, matrix.indices.astype(int), matrix.data)
 
     def merged(self) -> Self:
-        """One entry for each position, and none where the entries cancel."""
-        width = int(self.column.max(initial=0)) + 1
-        positions, which = np.unique(self.row * width + self.column, return_inverse=True)
-        total, bulk = np.bincount(which, self.value), np.bincount(which, np.abs(self.value))
-        return type(self)(positions // width, positions % width, total)[np.abs(total) > 1e-15 * bulk]
+        """One entry for each position, and none that is zero or cancels to rounding error."""
+        position = self.row * (int(self.column.max(initial=0)) + 1) + self.column
+        order = np.argsort(position, kind="stable")  # fast on the sorted runs that entries come in
+        position = position[order]
+        repeats = position[1:] == position[:-1]
+        if not repeats.any():
+            return self if self.value.all() else self[self.value != 0]
+        starts, value = np.flatnonzero(np.append(True, ~repeats)), self.value[order]
+        total, bulk = np.add.reduceat(value, starts), np.add.reduceat(np.abs(value), starts)
+        cancels = (np.abs(total) <= 1e-15 * bulk) & np.isfinite(total)
+        first = order[starts[~cancels]]
+        return type(self)(self.row[first], self.column[first], total[~cancels])
 
     def times(self, x: Array, rows: int) -> Array:
         return np.bincount(self.row, self.value * x[self.column], rows).astype(float, copy=False)
@@ -133,7 +149,7 @@ class Entries:
         return sp.csr_array((self.value, index), shape=(rows, columns))
 
 
-NO_ENTRIES = Entries(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+NO_ENTRIES = Entries.joined([])
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,7 +44,6 @@ class Program:
     rhs: Array
     cones: Cones
     integer: Array
-    binary: Array  # the integers that are 0 or 1
 
     @property
     def kind(self) -> str:

@@ -15,7 +15,7 @@ from mpsvm.solvers.engine.vertex import finish_at_vertex, simplex
 from mpsvm.solvers.engine.working_sets import approach
 from mpsvm.solvers.program import Answer, Program, SolverFailure
 
-# Up to this much work, rows times columns times the lesser of the two, the simplex method needs no head start.
+# Below this product of rows, columns and the lesser of the two, the simplex method needs no head start.
 TINY = 40_000
 # HiGHS factors a larger basis far more slowly than LAPACK solves the same equations.
 SMALL_BASIS = 400
@@ -44,7 +44,7 @@ def polish(program: Program, answer: Answer, budget: Budget) -> Answer | None:
     folding = Folding(program)
     hinges = folding.hinge_program
     point = _finished(hinges, Point.estimated(hinges, *folding.fold(answer.x, answer.u)), budget)
-    return point and Answer("point", *folding.unfold(point.x, point.u))
+    return Answer("point", *folding.unfold(point.x, point.u)) if point else None
 
 
 def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | None:

@@ -1,4 +1,4 @@
-"""Finish exactly by solving the optimality conditions on the rows and columns that a point shows to be active."""
+"""Finish exactly by solving the optimality conditions on a point's active rows and columns."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point
 from mpsvm.solvers.engine.newton_system import newton_system
+from mpsvm.solvers.program import SolverFailure
 
 ROUNDS = 6
 REFINEMENTS = 12
@@ -22,7 +23,10 @@ def finish_on_active_set(program: HingeProgram, point: Point) -> Point | None:
         slopes = np.where(rises, program.column_high, program.column_low)
         moving &= np.isfinite(slopes)
         face = replace(program, column_low=slopes, column_high=slopes).restricted(at_kink, moving, point.u)
-        part, is_solved = _solve_equations(face, point.restricted(at_kink, moving), unit)
+        try:
+            part, is_solved = _solve_equations(face, point.restricted(at_kink, moving), unit)
+        except SolverFailure:
+            return None
         point = point.updated(at_kink, moving, part)
         x, u = point.x, point.u
 
@@ -46,7 +50,7 @@ def _solve_equations(face: HingeProgram, start: Point, unit: float) -> tuple[Poi
 
     There may be more equations than unknowns or fewer, so this is the proximal method of multipliers.
     """
-    (rows, columns), x, u = face.shape, start.x, start.u
+    rows, x, u = face.shape[0], start.x, start.u
     solve = newton_system(face)(np.full(rows, STIFFNESS * unit), face.curvature + unit / STIFFNESS**1.5)
     error = np.inf
     for _ in range(REFINEMENTS):

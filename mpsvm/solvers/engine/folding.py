@@ -53,7 +53,7 @@ class Folding:
         self.hinge_program = self._what_is_left()
 
     def fold(self, x: Array, u: Array) -> tuple[Array, Array]:
-        """A start for the hinge program. The few variables that a step has rewritten keep their old values."""
+        """A start for the hinge program. The few variables that a step rewrote keep their old values."""
         return x[self._columns], u[self._rows]
 
     def unfold(self, x: Array, u: Array) -> tuple[Array, Array]:
@@ -148,7 +148,7 @@ class Folding:
         self._matrix = replace(matrix, direct=direct, outputs=outputs)
         self._rhs[long.row] += factor[k] * rhs
         self._rhs[k] = 0
-        self._offset += (cost / a) @ rhs
+        self._offset += float((cost / a) @ rhs)
         extra_cost = rest.transposed_times(np.bincount(k, -cost / a, rows))
         self._column_low += extra_cost
         self._column_high += extra_cost

@@ -50,7 +50,7 @@ def simplex(program: HingeProgram, start: Point | None, budget: Budget) -> Point
         solver.setBasis(_basis(program, start))
     if highs.run(solver, budget) != highs.Status.kOptimal:
         return None
-    solution, basic = solver.getSolution(), solver.getBasicVariables()[1]
+    solution, basic = solver.getSolution(), solver.getBasicVariables()[1]  # type: ignore[attr-defined]
     row_firmness, column_firmness = np.full(program.shape[0], np.inf), np.full(program.shape[1], np.inf)
     row_firmness[basic[basic >= 0]], column_firmness[-1 - basic[basic < 0]] = 0, 0
     x, u = np.array(solution.row_dual), np.clip(solution.col_value, *bounds)

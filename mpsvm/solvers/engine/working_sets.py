@@ -83,7 +83,7 @@ def _generate(
     working, wanted, best = required, ROUGH, -np.inf
     while result := solve(working, wanted):
         violations = np.where(working, -np.inf, result.violations)
-        violated, used = violations > accuracy, np.count_nonzero(result.use > 1)
+        violated, used = violations > accuracy, int(np.count_nonzero(result.use > 1))
         if budget.spent or (wanted == accuracy and violated.sum() <= 2 * is_linear):  # the simplex adds a few
             return result.point
         if violated.sum() <= used / 2:

@@ -1,0 +1,13 @@
+from . import datasets as datasets
+from . import kernels as kernels
+from .errors import ConstantClassifierWarning as ConstantClassifierWarning
+from .errors import InfeasibleError as InfeasibleError
+from .errors import UnboundedError as UnboundedError
+from .knowledge import Rule as Rule
+from .knowledge import RuleAudit as RuleAudit
+from .knowledge import read_rules as read_rules
+from .methods.one_norm import OneNormSVM as OneNormSVM
+from .methods.two_norm import TwoNormSVM as TwoNormSVM
+from .modelling.certificate import Certificate as Certificate
+from .modelling.classifier import ModelClassifier as ModelClassifier
+from .modelling.model import Model as Model

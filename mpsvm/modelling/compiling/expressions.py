@@ -1,0 +1,215 @@
+"""Turn CVXPY expressions into affine functions, and constraints into rows in cones.
+
+The atoms that SVMs are made of are handled here, because CVXPY's own matrix building would take most of a
+fit's time and memory. For every other atom, CVXPY supplies the epigraph or the Jacobian.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine import (
+    add_expr,
+    binary_operators,
+    diag,
+    hstack,
+    index,
+    promote,
+    unary_operators,
+    vstack,
+    wraps,
+)
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.reductions import Dcp2Cone
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.compiling.affine import Affine, constant, flat, numbered
+from mpsvm.modelling.compiling.cones import Block, block_for
+from mpsvm.modelling.compiling.data_products import DataProducts
+from mpsvm.solvers.matrices import to_dense
+
+# Each entry of these atoms is an entry of an argument, or zero.
+REARRANGEMENTS = (
+    *(index.index, index.special_index, promote.Promote, wraps.Wrap, diag.diag_vec, diag.diag_mat),
+    *(hstack.Hstack, vstack.Vstack, cp.reshape, cp.transpose, cp.broadcast_to),
+)
+
+
+def value_of(expression: Any) -> Any:
+    """A constant's value, which is NaN for a parameter that has none."""
+    value = expression.value
+    return np.full(expression.shape, np.nan) if value is None else value
+
+
+@dataclass
+class _Known:
+    node: Any  # held so that its id is not given to another
+    affine: Affine
+
+
+class Expressions:
+    """The first columns stand for the entries of ``data @ weights``; variables take the next ones."""
+
+    def __init__(self, products: DataProducts) -> None:
+        self.columns = products.data.shape[0]
+        self.blocks: list[Block] = []
+        self.variables: dict[int, Affine] = {}
+        self.integers: list[Array] = []
+        self._products = products
+        self._known: dict[int, _Known] = {}
+        self._absolute_values: dict[int, Affine] = {}
+
+    def affine(self, node: Any) -> Affine:
+        """Where `node` is convex, a function that constraints hold above it; where concave, below."""
+        if id(node) not in self._known:
+            self._known[id(node)] = _Known(node, self._convert(node))
+        return self._known[id(node)].affine
+
+    def constrain(self, constraint: cp.Constraint) -> None:
+        self.blocks.append(block_for(constraint, [self.affine(arg) for arg in constraint.args]))
+
+    def new_columns(self, count: int) -> Affine:
+        self.columns += count
+        return Affine.of_columns(self.columns - count, count)
+
+    def _convert(self, node: Any) -> Affine:
+        if isinstance(node, cp.Variable):
+            return self.variables[node.id] if node.id in self.variables else self._declare(node)
+        if not node.size:
+            return constant(np.zeros(0))
+        if not node.variables():
+            return constant(to_dense(value_of(node)))
+        if id(node) in self._products.first_rows:
+            return Affine.of_columns(self._products.first_rows[id(node)], node.size)
+        match node:
+            case add_expr.AddExpression():
+                return Affine.total([self._broadcast(arg, node) for arg in node.args])
+            case unary_operators.NegExpression():
+                return -self.affine(node.args[0])
+            case binary_operators.DivExpression():
+                return self._broadcast(node.args[0], node) * (1 / _entrywise(node.args[1], node))
+            case cp.multiply() if not all(arg.variables() for arg in node.args):
+                factor, other = node.args[::-1] if node.args[0].variables() else node.args
+                return self._broadcast(other, node) * _entrywise(factor, node)
+            case binary_operators.MulExpression() if _is_plain_product(node):
+                return self._matrix_product(*node.args)
+            case Sum():
+                return _summed(self.affine(node.args[0]), node)
+            case cp.abs():
+                return self._absolute_value(node.args[0])
+            case cp.norm1():
+                return _summed(self._absolute_value(node.args[0]), node)
+            case cp.maximum():
+                return self._above([self._broadcast(arg, node) for arg in node.args])
+        return self._rearranged(node) if isinstance(node, REARRANGEMENTS) else self._by_cvxpy(node)
+
+    def _declare(self, variable: cp.Variable) -> Affine:
+        attributes = variable.attributes
+        if variable.is_complex():
+            raise ValueError(f"The variable {variable.name()} is complex. A model's variables must be real.")
+        if any(attributes[name] for name in ("symmetric", "PSD", "NSD", "diag", "sparsity")):
+            position = _free_positions(variable)
+            affine = self.new_columns(position.max() + 1).picked(position)
+        else:
+            affine = self.new_columns(variable.size)
+        self.variables[variable.id] = affine
+        if attributes["nonneg"] and variable.num_attributes == 1:  # the usual case, without CVXPY's objects
+            self.blocks.append(Block("nonnegative", affine))
+            return affine
+        for constraint in variable.domain if variable.num_attributes else ():
+            self.constrain(constraint)
+        for kind, moved in ("integer", 0.4), ("boolean", 2.0):
+            if attributes[kind]:  # it may be true of some entries only: those that projection moves
+                twin = cp.Variable(variable.shape, **{kind: attributes[kind]})  # type: ignore[arg-type]
+                whole = affine.picked(np.flatnonzero(flat(twin.project(np.full(twin.shape, moved)) != moved)))
+                self.integers.append(whole.entries.column)
+                if kind == "boolean":
+                    below_one = constant(np.ones(len(whole))) - whole
+                    self.blocks.append(Block("nonnegative", Affine.stacked([whole, below_one])))
+        return affine
+
+    def _broadcast(self, arg: Any, node: Any) -> Affine:
+        return self.affine(arg).broadcast(arg.shape, node.shape)
+
+    def _matrix_product(self, left: Any, right: Any) -> Affine:
+        is_left_constant = not left.variables()
+        matrix, other = (value_of(left), right) if is_left_constant else (value_of(right).T, left)
+        affine = self.affine(other)
+        if matrix.ndim == other.ndim == 1:
+            return (affine * to_dense(matrix)).summed_into(np.zeros(len(affine), int), 1)
+        matrix = sp.csr_array(matrix.reshape(-1, matrix.shape[-1]))
+        if other.ndim == 2:
+            identity = sp.eye_array(other.shape[is_left_constant])
+            matrix = sp.kron(identity, matrix) if is_left_constant else sp.kron(matrix, identity)
+        return affine.mapped_by(matrix)
+
+    def _absolute_value(self, arg: Any) -> Affine:
+        """One variable serves every use, so that a 1-norm and a budget on |w| fold together."""
+        affine = self.affine(arg)
+        if id(arg) not in self._absolute_values:
+            self._absolute_values[id(arg)] = self._above([affine, -affine])
+        return self._absolute_values[id(arg)]
+
+    def _above(self, pieces: list[Affine]) -> Affine:
+        top = self.new_columns(len(pieces[0]))
+        self.blocks += [Block("nonnegative", top - piece) for piece in pieces]
+        return top
+
+    def _rearranged(self, node: Any) -> Affine:
+        """Applying the atom to its arguments' positions, counted from 1, shows where each one goes."""
+        starts = np.cumsum([1, *(arg.size for arg in node.args)])
+        positions = [numbered(arg.shape, start) for arg, start in zip(node.args, starts[:-1], strict=True)]
+        order = flat(to_dense(node.numeric(positions))).astype(int) - 1
+        return Affine.stacked([self.affine(arg) for arg in node.args]).picked(order)
+
+    def _by_cvxpy(self, node: Any) -> Affine:
+        is_atom = isinstance(node, cp.atoms.atom.Atom)
+        if is_atom and node.is_atom_affine():
+            args = [self._stand_in(arg) if arg.variables() else arg for arg in node.args]
+            at_zero = node.copy(args)
+            parts = [self.affine(v).mapped_by(_as_matrix(slope).T) for v, slope in at_zero.grad.items()]
+            return Affine.total([constant(to_dense(at_zero.value)), *parts])
+        if is_atom:
+            node = node.copy([arg if arg.is_affine() else self._stand_in(arg) for arg in node.args])
+        epigraph, constraints = Dcp2Cone().canonicalize_tree(node, False)
+        for constraint in constraints:
+            self.constrain(constraint)
+        return self.affine(epigraph)
+
+    def _stand_in(self, arg: Any) -> cp.Variable:
+        variable = cp.Variable(arg.shape, value=np.zeros(arg.shape))
+        self.variables[variable.id] = self.affine(arg)
+        return variable
+
+
+def _entrywise(factor: Any, node: Any) -> Array:
+    return flat(np.broadcast_to(to_dense(value_of(factor)), node.shape))
+
+
+def _is_plain_product(node: Any) -> bool:
+    return all(arg.ndim in (1, 2) for arg in node.args) and not all(arg.variables() for arg in node.args)
+
+
+def _summed(affine: Affine, node: Any) -> Affine:
+    if node.size == 1:
+        return affine.summed_into(np.zeros(len(affine), int), 1)
+    shape = node.args[0].shape
+    kept = np.empty(shape, bool).sum(axis=node.axis, keepdims=True).shape
+    return affine.summed_into(flat(np.broadcast_to(numbered(kept), shape)), node.size)
+
+
+def _as_matrix(slope: Any) -> Any:
+    return slope if sp.issparse(slope) else np.atleast_2d(slope)
+
+
+def _free_positions(variable: cp.Variable) -> Array:
+    """For a matrix with structure, the free number that each entry holds, or -1 if it is always zero."""
+    position = numbered(variable.shape)
+    if variable.attributes["sparsity"] or variable.attributes["diag"]:
+        free = variable.sparse_idx if variable.attributes["sparsity"] else np.diag_indices(len(position))
+        position = np.full(variable.shape, -1)
+        position[free] = np.arange(len(free[0]))
+        return flat(position)
+    return np.unique(flat(np.minimum(position, np.swapaxes(position, -1, -2))), return_inverse=True)[1]

@@ -1,0 +1,58 @@
+"""One fit, prepared and ready for a solver."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.solving import Solution
+from mpsvm.modelling.standardizing import Standardizer
+from mpsvm.modelling.threads import run_all
+from mpsvm.modelling.training_set import TrainingSet
+from mpsvm.modelling.two_class import Knowledge, TwoClassProblem
+from mpsvm.solvers.budget import Budget
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Each column of `code` is a two-class problem. A solver calls `count_done` as it ends one."""
+
+    estimator: Any
+    data: TrainingSet
+    code: Array
+    standardizer: Standardizer
+    kernel_map: KernelMap | None
+    knowledge: Knowledge
+    budget: Budget
+    count_done: Callable[[], object]
+
+    @property
+    def columns(self) -> int:
+        """The number of features or, with a kernel, of points in the basis."""
+        return self.data.X.shape[1] if self.kernel_map is None else self.kernel_map.basis.shape[0]
+
+    def own_columns(self, sides: Array) -> Any:
+        """Unless a basis was asked for, a problem's basis leaves out the rows that take no part in it."""
+        if self.kernel_map is None or self.estimator.basis is not None or sides.all():
+            return slice(None)
+        return np.append(sides[self.data.labels] != 0, np.ones(self.columns - len(self.data.rows), bool))
+
+    def problem(self, sides: Array) -> TwoClassProblem:
+        data = self.data.subset(sides[self.data.labels] != 0)
+        kernel_map = self.kernel_map and self.kernel_map.keeping(self.own_columns(sides))
+        return TwoClassProblem(data, sides, self.standardizer, kernel_map, self.knowledge)
+
+    def solve_each(self, solve: Callable[[TwoClassProblem], Solution]) -> list[Solution]:
+        def task(sides: Array) -> Solution:
+            solution = solve(self.problem(sides))
+            self.count_done()
+            return solution
+
+        entries = self.data.X.size if self.kernel_map is None else len(self.data.rows) * self.columns
+        return run_all(
+            [partial(task, sides) for sides in self.code.T], entries, self.estimator.n_jobs, self.budget
+        )

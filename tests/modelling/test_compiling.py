@@ -1,0 +1,119 @@
+"""Our compile step against CVXPY's, atom by atom."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from mpsvm import Model
+from mpsvm.modelling.compiling import Compiled
+from mpsvm.modelling.solving import CompiledModel
+from mpsvm.solvers.budget import Budget
+
+rng = np.random.default_rng(0)
+X, Z, SQUARE, a = (
+    rng.normal(size=(7, 4)),
+    rng.normal(size=(5, 4)),
+    rng.normal(size=(4, 4)),
+    rng.normal(size=4),
+)
+GRAM = SQUARE @ SQUARE.T
+
+# Each is affine in a vector w of 4 and a 4 x 3 matrix W.
+AFFINE = {
+    "product": lambda w, W: X @ w,
+    "product on the right": lambda w, W: w @ X.T,
+    "two products": lambda w, W: cp.hstack([X @ w, Z @ w, X[:2] @ W[:, 0]]),
+    "shifted product": lambda w, W: X @ (2 * w - a + W[:, 1]),
+    "nested product": lambda w, W: np.diag(np.arange(7.0)) @ (X @ w - 1),
+    "sparse product": lambda w, W: sp.csr_array(X * (X > 0)) @ w,
+    "matrix product": lambda w, W: X @ W + np.arange(3),
+    "matrix product on the right": lambda w, W: W.T @ Z.T,
+    "vector by matrix": lambda w, W: cp.hstack([a @ W, W @ a[:3]]),
+    "broadcast": lambda w, W: cp.multiply(a[:, None], W) / np.array([[1.0, 2, 4]]) - w[0],
+    "sums": lambda w, W: cp.hstack([cp.sum(W, axis=0), cp.sum(W, axis=1), cp.mean(W)]),
+    "indexing": lambda w, W: cp.hstack([w[::-2], w[[0, 0, 3]], W[a > 0, 1], W[[0, 1], [2, 0]]]),
+    "reshaping": lambda w, W: cp.vstack([cp.reshape(W, (2, 6), order="C"), cp.reshape(W, (2, 6), order="F")]),
+    "diagonals": lambda w, W: cp.diag(w)[:, :3] + cp.diag(W[:3]) + cp.trace(W[1:]),
+    "differences": lambda w, W: cp.hstack([cp.diff(w), cp.cumsum(w), cp.convolve(a, w + 1)]),
+    "kronecker": lambda w, W: cp.kron(Z[:2, :2], W + 1),
+    "concatenation": lambda w, W: cp.concatenate([W, 2 * W], axis=1),
+    "upper triangle": lambda w, W: cp.upper_tri(W[1:]),
+    "parameter": lambda w, W: cp.multiply(cp.Parameter(4, value=a), w),
+    "cancellation": lambda w, W: w - w + 0 * w,
+}
+
+
+@pytest.mark.parametrize("name", AFFINE)
+def test_an_affine_expression_compiles_to_its_own_values(name):
+    w, W = cp.Variable(4), cp.Variable((4, 3))
+    expression = AFFINE[name](w, W)
+    compiled = Compiled([cp.sum(expression)], [expression <= 0])
+    program = compiled.program
+    x = rng.normal(size=program.matrix.shape[1])
+    w.value, W.value = compiled.value(w, x), compiled.value(W, x)
+    expected = np.ravel(expression.value, order="F")
+    np.testing.assert_allclose(program.matrix.times(x) - program.rhs, expected, atol=1e-12)
+    np.testing.assert_allclose(program.matrix.multiplied_out() @ x - program.rhs, expected, atol=1e-12)
+    assert program.objective(x) == pytest.approx(expected.sum())
+
+
+def semidefinite(w, **attributes):
+    S = cp.Variable((4, 4), **attributes)
+    return cp.sum_squares(S - SQUARE) + cp.sum_squares(cp.diag(S) - w)
+
+
+CONVEX = {
+    "norms": lambda w: cp.norm(X @ w - 1) + cp.norm_inf(w) + cp.norm(w - a, 3),
+    "norms along an axis": lambda w: cp.sum(
+        cp.norm(cp.vstack([w, w - a]), axis=0) + cp.norm1(cp.diag(w), axis=1)
+    ),
+    "norms of rows": lambda w: cp.sum(cp.norm(cp.vstack([w, w - a]), axis=1)),
+    "extremes": lambda w: cp.max(X @ w) - cp.min(w) - cp.sum(cp.minimum(w, a)) + cp.sum_largest(cp.abs(w), 2),
+    "squares": lambda w: cp.sum_squares(X @ w - 1) / 3 + np.arange(4) @ cp.square(2 * w - a),
+    "squared hinge": lambda w: cp.sum_squares(cp.pos(1 - X @ w)) + cp.square(cp.norm1(w)),
+    "quadratic forms": lambda w: (
+        cp.quad_form(w - a, GRAM) / 2 + cp.quad_form(Z[:4] @ w, sp.eye_array(4).tocsc())
+    ),
+    "negated concave": lambda w: -(2 * -cp.sum_squares(w) - cp.quad_over_lin(w - 1, 4)),
+    "square inside": lambda w: cp.maximum(cp.sum_squares(w - 2), 1) + cp.quad_over_lin(w, w[0] + 5),
+    "huber": lambda w: cp.sum(cp.huber(X @ w - 2, 0.5)) + cp.max(cp.huber(w)),
+    "logarithms": lambda w: cp.sum(cp.logistic(X @ w)) + cp.log_sum_exp(cp.abs(w)) - cp.sum(cp.log(w + 3)),
+    "powers": lambda w: cp.sum(cp.power(cp.abs(w), 1.5, approx=False)) - cp.geo_mean(w + 3),
+    "eigenvalue": lambda w: cp.lambda_max(GRAM + cp.diag(w)),
+    "bounds": lambda w: cp.norm1(w - cp.Variable(4, bounds=[1, np.arange(2, 6)])),
+    "nonpos": lambda w: cp.norm1(w - 1 - cp.Variable(4, nonpos=True)),
+    "symmetric": lambda w: semidefinite(w, symmetric=True),
+    "PSD": lambda w: semidefinite(w, PSD=True),
+    "diagonal": lambda w: semidefinite(w, diag=True),
+}
+
+
+@pytest.mark.parametrize("name", CONVEX)
+def test_a_convex_term_has_the_optimum_and_multipliers_that_cvxpy_finds(name):
+    w = cp.Variable(4)
+    terms = {"term": CONVEX[name](w), "pull": cp.sum_squares(w - a)}
+    constraints = {"equal": cp.sum(w) == 0.3, "above": w >= -0.1, "ball": cp.norm(w) <= 2}
+    ours = CompiledModel(Model(w, cp.Constant(0), terms, constraints)).solve("auto", 1e-6, Budget())
+    plain = cp.Problem(cp.Minimize(sum(terms.values())), list(constraints.values()))
+    plain.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
+    assert ours.certificate.status == "optimal"
+    assert ours.objective == pytest.approx(plain.value, rel=1e-6)
+    for label, constraint in constraints.items():
+        np.testing.assert_allclose(ours.duals[label], constraint.dual_value, atol=2e-3)
+
+
+def test_only_the_named_entries_are_integers():
+    v = cp.Variable(3, integer=[(0,), (2,)])
+    model = Model(v, cp.Constant(0), {"near": cp.norm1(v - [0.3, 0.4, 1.8])})
+    np.testing.assert_allclose(CompiledModel(model).solve("auto", 1e-6, Budget()).w, [0, 0.4, 2])
+
+
+def test_the_data_is_referred_to_and_not_copied():
+    product = X @ cp.Variable(4)
+    assert Compiled([cp.norm1(product)], []).program.matrix.data is product.args[0].value
+
+
+def test_a_constraint_of_another_kind_is_refused_by_name():
+    with pytest.raises(ValueError, match="FiniteSet"):
+        Compiled([], [cp.FiniteSet(cp.Variable(2), [1, 5])])

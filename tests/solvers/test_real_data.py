@@ -1,0 +1,66 @@
+"""Every two-class public set, raw and standardised, stock and edited, against an independent solve."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from models.budget import BudgetSVM
+from models.monotone import MonotoneSVM
+from models.pinball import PinballSVM
+from mpsvm import OneNormSVM, TwoNormSVM, datasets
+from tests.oracles import signs, standardized
+
+pytestmark = [pytest.mark.usefixtures("real_data"), pytest.mark.filterwarnings("ignore:Every weight is zero")]
+
+SMALL = [
+    *("banana", "breast-cancer-wisconsin", "bupa", "checkerboard", "cleveland", "heart_scale", "housing"),
+    *(
+        "ionosphere",
+        "pima",
+        "promoters",
+        "sonar",
+        "svmguide1",
+        "svmguide3",
+        "tic-tac-toe",
+        "two-spirals",
+        "wpbc",
+    ),
+]
+# The oracle takes minutes on these, so the tests take some of their rows. The benchmarks take all.
+ROWS = {"a9a": 2500, "adult": 2500, "mushroom": 2500, "reuters": 400}
+ESTIMATORS = [OneNormSVM, TwoNormSVM, MonotoneSVM, BudgetSVM, PinballSVM]
+
+
+def loaded(name, rows=None):
+    bunch = datasets.load(name)
+    X = bunch.data if sp.issparse(bunch.data) else np.asarray(bunch.data)
+    picked = np.random.default_rng(0).permutation(X.shape[0])[:rows]
+    return X[picked], signs(bunch.target)[picked]
+
+
+def independent_optimum(estimator, X, y):
+    """Plain CVXPY on Clarabel. These models have a free intercept, so sparse data need not be centred."""
+    if estimator.standardize and sp.issparse(X):
+        spread = np.sqrt(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2)
+        X = X @ sp.diags_array(1 / np.where(spread > 0, spread, 1))
+    elif estimator.standardize:
+        X = standardized(X)
+    model = estimator.formulate(X, y, np.ones(len(y)))
+    problem = cp.Problem(cp.Minimize(sum(model.terms.values())), list(model.constraints.values()))
+    return problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("name", [*SMALL, *ROWS])
+def test_objectives_agree(name, standardize):
+    X, y = loaded(name, ROWS.get(name))
+    for make in ESTIMATORS:
+        clf = make(standardize=standardize).fit(X, y)
+        assert (clf.certificate_.status, clf.certificate_.solver) == ("optimal", "engine")
+        assert clf.objective_ == pytest.approx(independent_optimum(clf, X, y), rel=1e-6), make
+
+
+def test_no_two_class_set_is_left_out():
+    two_class = [name for name in datasets.names() if len(set(datasets.load(name).target)) == 2]
+    assert sorted(two_class) == sorted([*SMALL, *ROWS])
