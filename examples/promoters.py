@@ -20,9 +20,7 @@ def main():
     promoters = datasets.load("promoters")
     X, y = promoters.data, promoters.target
     classifiers = {
-        "1-norm SVM with the rules": OneNormSVM(
-            C=1, knowledge=promoters.rules, knowledge_weight=1, domain=(0, 1)
-        ),
+        "1-norm SVM with the rules": OneNormSVM(C=1, knowledge=promoters.rules, knowledge_weight=1, domain=(0, 1)),
         "1-norm SVM without the rules": OneNormSVM(C=1),
     }
 

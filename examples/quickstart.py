@@ -26,9 +26,7 @@ def main():
 
     for title, clf in {
         "The stock 1-norm SVM": OneNormSVM(**shared),
-        "With monotone weights and the rule": MonotoneSVM(
-            knowledge=rule, knowledge_weight=float("inf"), **shared
-        ),
+        "With monotone weights and the rule": MonotoneSVM(knowledge=rule, knowledge_weight=float("inf"), **shared),
     }.items():
         clf.fit(X_train, y_train)
         (audit,) = clf.audit(rule)

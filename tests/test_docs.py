@@ -74,9 +74,7 @@ def test_the_reference_has_every_public_name():
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_the_reference_has_every_parameter_with_its_default(classifier):
-    table = dict(
-        re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", text_of(ROOT / "docs/reference.md"), re.MULTILINE)
-    )
+    table = dict(re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", text_of(ROOT / "docs/reference.md"), re.MULTILINE))
     defaults = classifier().get_params()
     assert {name: ast.literal_eval(table[name]) for name in defaults if name in table} == defaults
 

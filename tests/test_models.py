@@ -138,9 +138,7 @@ CASES = {
         keywords={"group": GROUP},
     ),
     "group_penalty": Case({"feature_group": FEATURE_GROUP}, group_penalty_optimum, group_objective),
-    "monotone": Case(
-        {"direction": DIRECTION}, monotone_optimum, lambda clf: (-DIRECTION * clf.coef_).max(), 0
-    ),
+    "monotone": Case({"direction": DIRECTION}, monotone_optimum, lambda clf: (-DIRECTION * clf.coef_).max(), 0),
     "neyman_pearson": Case({"cap": 0.05, "protected": -1}, neyman_pearson_optimum, negative_class_loss, 0.05),
     "pinball": Case({"tau": 0.3}, pinball_optimum, pinball_objective, unedited=TwoNormSVM),
 }

@@ -97,9 +97,7 @@ CATALOGUE = {
         shape=(214, 9),
         credit="B. German; donor V. Spiehler (1987); UCI. CC BY 4.0.",
     ),
-    "heart_scale": DataSet(
-        at(LIBSVM, "heart_scale"), dense_libsvm, shape=(270, 13), credit="LIBSVM data sets."
-    ),
+    "heart_scale": DataSet(at(LIBSVM, "heart_scale"), dense_libsvm, shape=(270, 13), credit="LIBSVM data sets."),
     "housing": DataSet(
         at(f"{UCI}/housing", "housing.data"),
         Table(

@@ -26,8 +26,7 @@ def promoters(content: bytes) -> Bunch:
 def wpbc(content: bytes) -> Bunch:
     """Recurrence within 60 months. Patients last seen healthy before then have no known class."""
     measures = (
-        "radius texture perimeter area smoothness compactness concavity concave_points symmetry "
-        "fractal_dimension"
+        "radius texture perimeter area smoothness compactness concavity concave_points symmetry fractal_dimension"
     )
     nuclear = [f"{kind}_{measure}" for kind in ("mean", "se", "worst") for measure in measures.split()]
     bunch = Table(f"months {' '.join(nuclear)} tumor_size lymph_nodes", label=1, drop=(0,))(content)

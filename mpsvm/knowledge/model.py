@@ -77,9 +77,7 @@ def knowledge_model(
         shortfall += d.T @ u
 
     if hard:
-        constraints = {"knowledge": shortfall <= 0} | _sign_constraints(
-            w, against_positive > 0, against_negative > 0
-        )
+        constraints = {"knowledge": shortfall <= 0} | _sign_constraints(w, against_positive > 0, against_negative > 0)
         if residual is not None:
             constraints["knowledge_residual"] = residual == 0
         return {}, constraints
@@ -94,9 +92,7 @@ def knowledge_model(
     return {"knowledge": price * violation}, {}
 
 
-def _sign_constraints(
-    w: cp.Expression, not_positive: np.ndarray, not_negative: np.ndarray
-) -> dict[str, cp.Constraint]:
+def _sign_constraints(w: cp.Expression, not_positive: np.ndarray, not_negative: np.ndarray) -> dict[str, cp.Constraint]:
     constraints: dict[str, cp.Constraint] = {}
     if (columns := np.flatnonzero(not_positive & not_negative)).size:
         constraints["knowledge_zero"] = w[columns] == 0

@@ -103,9 +103,7 @@ class _Affine:
         return _Affine({name: slope * factor for name, slope in self.slopes.items()}, self.constant * factor)
 
     def __truediv__(self, divisor: float) -> "_Affine":
-        return _Affine(
-            {name: slope / divisor for name, slope in self.slopes.items()}, self.constant / divisor
-        )
+        return _Affine({name: slope / divisor for name, slope in self.slopes.items()}, self.constant / divisor)
 
 
 @dataclass(frozen=True)
@@ -141,18 +139,14 @@ class _Reader:
                 )
             operator = _NEGATION[operator]
         if operator not in _SIGNS:
-            raise self.error(
-                node, "uses '!=', which is no polyhedron; give both sides, as in x <= 1 or x >= 3"
-            )
+            raise self.error(node, "uses '!=', which is no polyhedron; give both sides, as in x <= 1 or x >= 3")
         slopes = {name: slope for name, slope in sorted(difference.slopes.items()) if slope != 0}
         if not all(map(math.isfinite, [*slopes.values(), difference.constant])):
             raise self.error(node, "has a number that is not finite; use smaller ones")
         if not slopes:
             raise self.error(node, "depends on no feature; name one, or leave this comparison out")
         return tuple(
-            Inequality(
-                tuple(slopes), tuple(sign * slope for slope in slopes.values()), -sign * difference.constant
-            )
+            Inequality(tuple(slopes), tuple(sign * slope for slope in slopes.values()), -sign * difference.constant)
             for sign in _SIGNS[operator]
         )
 

@@ -61,9 +61,7 @@ class Rule:
         >>> print(Rule.polyhedron([[1, -2], [0, 1]], [3, 5], label=1))
         if x0 - 2*x1 <= 3 and x1 <= 5 then 1
         """
-        matrix = np.atleast_2d(
-            np.asarray(B.toarray() if isinstance(B, sparse.sparray | sparse.spmatrix) else B, float)
-        )
+        matrix = np.atleast_2d(np.asarray(B.toarray() if isinstance(B, sparse.sparray | sparse.spmatrix) else B, float))
         bounds = np.ravel(np.asarray(d, float))
         if matrix.ndim != 2 or len(matrix) != len(bounds):
             raise ValueError(
@@ -107,9 +105,7 @@ class Rule:
 def _spell(inequality: Inequality) -> str:
     terms = zip(inequality.coefficients, inequality.features, strict=True)
     total = " + ".join(f"{coefficient:g}*x{column}" for coefficient, column in terms)
-    return (
-        f" {total} <= {inequality.bound:g}".replace("+ -", "- ").replace(" 1*", " ").replace("-1*", "-")[1:]
-    )
+    return f" {total} <= {inequality.bound:g}".replace("+ -", "- ").replace(" 1*", " ").replace("-1*", "-")[1:]
 
 
 def mention(rule: Rule) -> str:

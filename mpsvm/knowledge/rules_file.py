@@ -80,9 +80,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _lower_connectives(text: str) -> str:
-    return re.sub(
-        BARE_NAME, lambda word: word[0].lower() if word[0].lower() in CONNECTIVES else word[0], text
-    )
+    return re.sub(BARE_NAME, lambda word: word[0].lower() if word[0].lower() in CONNECTIVES else word[0], text)
 
 
 def _label(text: str) -> str:

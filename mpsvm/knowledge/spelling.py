@@ -34,9 +34,7 @@ def outside_backquotes(edit: Callable[[str], str], text: str) -> str:
 
 def tidy(text: str) -> str:
     """The text on one line, with plain spaces and ASCII operators. Backquoted names stay as they are."""
-    return outside_backquotes(
-        lambda piece: re.sub(r"\s+", " ", piece.translate(_PLAIN_SYMBOLS)), text
-    ).strip()
+    return outside_backquotes(lambda piece: re.sub(r"\s+", " ", piece.translate(_PLAIN_SYMBOLS)), text).strip()
 
 
 def shorten(text: str, width: int = 120) -> str:
@@ -58,9 +56,7 @@ def mask_names(text: str) -> tuple[str, dict[str, str]]:
         if word.lower() in CONNECTIVES:
             raise ValueError(f"write {word!r} in lower case, or in backquotes if it is a feature's name")
         if word.lower() in ("inf", "infinity", "nan", "np.inf", "np.nan", "∞"):
-            raise ValueError(
-                f"{word!r} is not finite; leave an open side out, or use backquotes if it is a feature"
-            )
+            raise ValueError(f"{word!r} is not finite; leave an open side out, or use backquotes if it is a feature")
         placeholder = f"_{len(spellings)}_"
         spellings[placeholder] = word
         return f" {placeholder} "

@@ -14,6 +14,4 @@ def audit(estimator: Any, rules: Rule | Iterable[Rule] | None) -> list[RuleAudit
         return []
     names = feature_names(estimator)
     regions = resolve_rules(rules, names, estimator.classes_, estimator.domain)
-    return audit_linear(
-        regions, names, estimator.coef_, estimator.intercept_, estimator._code, estimator._scores
-    )
+    return audit_linear(regions, names, estimator.coef_, estimator.intercept_, estimator._code, estimator._scores)

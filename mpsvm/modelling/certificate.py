@@ -71,9 +71,7 @@ def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answ
     The conditioned program's rows count too: in the user's units, weights may be so small that all pass.
     """
     linear = program.cones.linear_rows
-    excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(
-        1, np.abs(program.rhs[:linear])
-    )
+    excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(1, np.abs(program.rhs[:linear]))
     excess[: program.cones.zero] = np.abs(excess[: program.cones.zero])
     worst = np.max([excess.max(initial=0) / max(1, np.abs(answer.x).max()), *map(_violation, constraints)])
     return float(worst) if np.isfinite(worst) else np.inf

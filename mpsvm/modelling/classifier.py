@@ -16,12 +16,7 @@ from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.fitting import fit_to
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
-from mpsvm.modelling.training_set import (
-    TrainingSet,
-    checked_points,
-    name_features,
-    training_set,
-)
+from mpsvm.modelling.training_set import TrainingSet, checked_points, name_features, training_set
 from mpsvm.multiclass import class_scores
 
 

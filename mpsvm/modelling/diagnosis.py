@@ -43,9 +43,7 @@ def _is_finite(part: Any) -> bool:
 
 def _holds_only_finite(part: Any, no_limit: float = np.nan) -> bool:
     leaves = part.constants() + part.parameters()
-    values = [
-        leaf.value.data if sp.issparse(leaf.value) else np.asarray(leaf.value, float) for leaf in leaves
-    ]
+    values = [leaf.value.data if sp.issparse(leaf.value) else np.asarray(leaf.value, float) for leaf in leaves]
     allowed = np.nan if part.variables() else no_limit
     return all((np.isfinite(value) | (value == allowed)).all() for value in values)
 

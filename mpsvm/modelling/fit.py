@@ -53,6 +53,4 @@ class Fit:
             return solution
 
         entries = self.data.X.size if self.kernel_map is None else len(self.data.rows) * self.columns
-        return run_all(
-            [partial(task, sides) for sides in self.code.T], entries, self.estimator.n_jobs, self.budget
-        )
+        return run_all([partial(task, sides) for sides in self.code.T], entries, self.estimator.n_jobs, self.budget)

@@ -98,10 +98,7 @@ def _store_evidence(part: Any, solution: Solution, data: TrainingSet, sides: Arr
 def _store_totals(estimator: Any, parts: list[Any]) -> None:
     estimator.estimators_ = parts
     estimator.objective_ = sum(part.objective_ for part in parts)
-    estimator.history_, estimator.n_iter_ = (
-        np.array([estimator.objective_]),
-        sum(part.n_iter_ for part in parts),
-    )
+    estimator.history_, estimator.n_iter_ = (np.array([estimator.objective_]), sum(part.n_iter_ for part in parts))
     estimator.certificate_ = Certificate.worst_of([part.certificate_ for part in parts])
     terms = dict.fromkeys(name for part in parts for name in part.terms_)
     estimator.terms_ = {name: sum(part.terms_.get(name, 0.0) for part in parts) for name in terms}

@@ -31,9 +31,7 @@ def fit_to(estimator: Any, data: TrainingSet) -> None:
         else:
             standardizer = Standardizer.identity(data.X.shape[1])
         mapping = None if estimator.kernel == "linear" else kernel_map(estimator, data, standardizer)
-        for fit in rounds_of(
-            Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done)
-        ):
+        for fit in rounds_of(Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done)):
             solutions = _solve(fit)
             weights = np.zeros((len(solutions), fit.columns))
             for row, sides, solution in zip(weights, code.T, solutions, strict=True):
@@ -68,14 +66,8 @@ def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
 def _warn_of_doubts(estimator: Any, weights: Array, knowledge: Knowledge) -> None:
     certificate = estimator.certificate_
     if certificate.status in ("time_limit", "inaccurate"):
-        advice = (
-            "Raise time_limit."
-            if certificate.status == "time_limit"
-            else "Try standardize=True, or a larger tol."
-        )
-        warnings.warn(
-            f"The fit is not certified optimal ({certificate}). {advice}", ConvergenceWarning, stacklevel=4
-        )
+        advice = "Raise time_limit." if certificate.status == "time_limit" else "Try standardize=True, or a larger tol."
+        warnings.warn(f"The fit is not certified optimal ({certificate}). {advice}", ConvergenceWarning, stacklevel=4)
     elif not weights.any():
         names = ["C"] if hasattr(estimator, "C") and estimator.support_.size else []
         names += ["knowledge_weight"] if knowledge.regions else []

@@ -54,13 +54,9 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
     if kernel == "precomputed":
         if data.X.shape[1] != len(data.given_labels):
             shape = len(data.given_labels), data.X.shape[1]
-            raise ValueError(
-                f"A precomputed kernel must be a square matrix, rows against rows; X is {shape}."
-            )
+            raise ValueError(f"A precomputed kernel must be a square matrix, rows against rows; X is {shape}.")
         if has_points or estimator.standardize:
-            raise ValueError(
-                "A precomputed kernel hides the features: use no standardize, and no points as basis."
-            )
+            raise ValueError("A precomputed kernel hides the features: use no standardize, and no points as basis.")
         return KernelMap(None, standardizer, data.rows[drawn])
     if isinstance(kernel, str):
         gamma = _scale_gamma(data, standardizer) if estimator.gamma == "scale" else estimator.gamma

@@ -8,7 +8,5 @@ from mpsvm.modelling.fit import Fit
 def rounds_of(fit: Fit) -> Iterator[Fit]:
     """The fits to solve in turn. The estimator holds the last one's answer when the next is asked for."""
     if fit.kernel_map is not None and fit.knowledge.regions:
-        raise ValueError(
-            "Rules can be imposed only on a linear classifier: use kernel='linear', or no knowledge."
-        )
+        raise ValueError("Rules can be imposed only on a linear classifier: use kernel='linear', or no knowledge.")
     yield fit

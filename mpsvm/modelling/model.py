@@ -41,25 +41,17 @@ class Model:
 def checked(model: object, columns: int) -> Model:
     """A copy of what `formulate` returned, with numbers as constants, or an error that says what is off."""
     if not isinstance(model, Model):
-        raise TypeError(
-            f"formulate must return a Model, not {type(model).__name__}. Is its 'return' missing?"
-        )
+        raise TypeError(f"formulate must return a Model, not {type(model).__name__}. Is its 'return' missing?")
     for kind in "terms", "constraints":
         if not isinstance(getattr(model, kind), dict):
-            raise TypeError(
-                f"A Model's {kind} are a dict from names to CVXPY objects: {kind}={{'name': ...}}."
-            )
+            raise TypeError(f"A Model's {kind} are a dict from names to CVXPY objects: {kind}={{'name': ...}}.")
     w, b = _expression(model.w, "w"), _scalar(model.b, "b")
     if w.shape != (columns,):
-        raise ValueError(
-            f"The model's w has the shape {w.shape}, but X has {columns} columns: use X.shape[1]."
-        )
+        raise ValueError(f"The model's w has the shape {w.shape}, but X has {columns} columns: use X.shape[1].")
     if not (w.is_affine() and b.is_affine()):
         raise ValueError("The model's w and b must be variables, or affine expressions of variables.")
     if not (model.terms or model.constraints):
-        raise ValueError(
-            "The model has no terms and no constraints. Give it terms={'name': ...} to minimise."
-        )
+        raise ValueError("The model has no terms and no constraints. Give it terms={'name': ...} to minimise.")
     terms = {name: _scalar(term, f"term {name!r}") for name, term in model.terms.items()}
     for name, constraint in model.constraints.items():
         if not isinstance(constraint, cp.Constraint):
@@ -81,7 +73,5 @@ def _expression(value: object, name: str) -> cp.Expression:
 def _scalar(value: object, name: str) -> cp.Expression:
     expression = _expression(value, name)
     if expression.size != 1:
-        raise ValueError(
-            f"The model's {name} has the shape {expression.shape}. Make it one number, as cp.sum does."
-        )
+        raise ValueError(f"The model's {name} has the shape {expression.shape}. Make it one number, as cp.sum does.")
     return cp.sum(expression) if expression.shape else expression

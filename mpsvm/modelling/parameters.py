@@ -73,10 +73,7 @@ ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: not isinstance(value, Iterator),
         "a Rule or a list of Rules: the first fit would use a generator up, so wrap it in list(...)",
     ),
-    "knowledge_weight": (
-        lambda value: _is_one_of(value, "auto") or _is_positive(value),
-        "'auto', positive or inf",
-    ),
+    "knowledge_weight": (lambda value: _is_one_of(value, "auto") or _is_positive(value), "'auto', positive or inf"),
     "standardize": (lambda value: isinstance(value, Hashable) and value in (True, False), "True or False"),
     "multiclass": (lambda value: _is_one_of(value, "ovr", "ovo"), "'ovr' or 'ovo'"),
     "class_weight": (
@@ -85,20 +82,12 @@ ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "solver": (lambda value: isinstance(value, str), "'auto' or a solver's name"),
     "tol": (lambda value: _is_positive(value) and value < 1, "a number between 0 and 1"),
-    "time_limit": (
-        lambda value: value is None or _is_positive(value),
-        "None or a positive number of seconds",
-    ),
-    "n_jobs": (
-        lambda value: value is None or (_is_number(value, Integral) and value != 0),
-        "None, a count or -1",
-    ),
+    "time_limit": (lambda value: value is None or _is_positive(value), "None or a positive number of seconds"),
+    "n_jobs": (lambda value: value is None or (_is_number(value, Integral) and value != 0), "None, a count or -1"),
 }
 
 
 def check_parameters(estimator: BaseEstimator) -> None:
     for name, (is_allowed, allowed) in ALLOWED.items():
         if hasattr(estimator, name) and not is_allowed(value := getattr(estimator, name)):
-            raise ValueError(
-                f"The parameter {name} of {type(estimator).__name__} must be {allowed}; got {value!r}."
-            )
+            raise ValueError(f"The parameter {name} of {type(estimator).__name__} must be {allowed}; got {value!r}.")

@@ -30,9 +30,7 @@ def solvers_for(program: Program, requested: str) -> dict[str, Solver]:
         return {name: fitting[name]}
     if name in GENERAL:
         others = " or ".join(f"solver={other!r}" for other in ["auto", *fitting])
-        raise ValueError(
-            f"solver={requested!r} cannot take this model, a {program.kind} program. Use {others}."
-        )
+        raise ValueError(f"solver={requested!r} cannot take this model, a {program.kind} program. Use {others}.")
     installed = [solver.lower() for solver in cp.installed_solvers()]
     if name not in installed:
         raise ValueError(f"solver={requested!r} is not installed. Choose 'auto' or one of {installed}.")

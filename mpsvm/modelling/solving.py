@@ -45,9 +45,7 @@ class CompiledModel:
         self._model = model = replace(model, terms=terms)
         self._constraints = [*model.constraints.values(), *(c for held in self._held.values() for c in held)]
         self._variables = model.variables()
-        if not (
-            all(term.is_convex() for term in terms.values()) and all(c.is_dcp() for c in self._constraints)
-        ):
+        if not (all(term.is_convex() for term in terms.values()) and all(c.is_dcp() for c in self._constraints)):
             raise diagnosis.not_convex(model)
         try:
             self._compiled = Compiled(list(terms.values()), self._constraints)
@@ -79,15 +77,9 @@ class CompiledModel:
         if refusal:
             raise self._explain(refusal, budget)
         if not attempts:
-            raise SolverFailure(
-                f"No solver could solve the model ({'; '.join(failures)}). Try standardize=True."
-            )
+            raise SolverFailure(f"No solver could solve the model ({'; '.join(failures)}). Try standardize=True.")
         best = min(attempts, key=lambda attempt: attempt.certificate.error)
-        return (
-            replace(best, certificate=replace(best.certificate, status="time_limit"))
-            if budget.spent
-            else best
-        )
+        return replace(best, certificate=replace(best.certificate, status="time_limit")) if budget.spent else best
 
     def _answers(self, solve: Solver, tol: float, budget: Budget) -> Iterator[Answer]:
         """A solver's answer with near-zeros made exact, then as it is, then both again at another scale.

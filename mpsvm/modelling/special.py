@@ -63,7 +63,8 @@ def special_solver(estimator: Any) -> SpecialSolver | None:
 
 def why_not_special(estimator: Any) -> str | None:
     formulate = estimator.formulate
-    if getattr(formulate, "__self__", None) is not estimator or formulate.__func__ not in _DECLARED:
+    is_own_method = getattr(formulate, "__self__", None) is estimator
+    if not is_own_method or formulate.__func__ not in _DECLARED:
         return "its formulate is not a stock method's own"
     solver, found = _DECLARED[formulate.__func__]
     if found != solver.fingerprint:
@@ -89,6 +90,5 @@ def refuse_displaced_solver(estimator: Any) -> None:
     if any(estimator.solver.lower() == solver.name for solver, _ in _DECLARED.values()):
         reason = why_not_special(estimator) or "these parameters are beyond it"
         raise ValueError(
-            f"solver={estimator.solver!r} cannot solve this {type(estimator).__name__}: {reason}. "
-            "Use solver='auto'."
+            f"solver={estimator.solver!r} cannot solve this {type(estimator).__name__}: {reason}. Use solver='auto'."
         )

@@ -34,9 +34,7 @@ class TrainingSet:
     def subset(self, keep: Array) -> Self:
         if keep.all():
             return self
-        arrays = {
-            name: getattr(self, name)[keep] for name in ("X", "labels", "sample_weight", "weight", "rows")
-        }
+        arrays = {name: getattr(self, name)[keep] for name in ("X", "labels", "sample_weight", "weight", "rows")}
         return replace(self, **arrays, per_row={name: values[keep] for name, values in self.per_row.items()})
 
     @classmethod
@@ -74,9 +72,7 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     sample_weight = _checked_weights(sample_weight, len(labels))
     weight = sample_weight * _class_weights(estimator.class_weight, classes, labels, sample_weight)[labels]
     is_present = np.bincount(labels, weight) > 0
-    _check_two_classes(
-        classes[is_present], "y has" if is_present.all() else "The rows of positive weight have"
-    )
+    _check_two_classes(classes[is_present], "y has" if is_present.all() else "The rows of positive weight have")
     labels = np.where(is_present, np.cumsum(is_present) - 1, -1)[labels]
 
     _check_keywords(estimator, keywords)
@@ -84,9 +80,7 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     points = {POINTS: checked_points(estimator, given.pop(POINTS))} if POINTS in given else {}
     per_row = {name: _one_per_row(name, value, len(labels)) for name, value in given.items()}
     rows = np.arange(len(labels))
-    everything = TrainingSet(
-        X, labels, classes[is_present], sample_weight, weight, rows, labels, per_row, points
-    )
+    everything = TrainingSet(X, labels, classes[is_present], sample_weight, weight, rows, labels, per_row, points)
     return everything.subset(weight > 0)
 
 
@@ -97,9 +91,7 @@ def _encoded(y: Any) -> tuple[Array, Array]:
     # NumPy turns the numbers and NaNs in a list of text into text.
     given = np.array(given, object).ravel() if y.dtype.kind == "U" and isinstance(given, list | tuple) else y
     if given.dtype.kind in "fO" and (missing := np.flatnonzero(_is_missing(given))).size:
-        raise ValueError(
-            f"Input y contains NaN or infinity, first in row {missing[0]}. Drop the rows with no label."
-        )
+        raise ValueError(f"Input y contains NaN or infinity, first in row {missing[0]}. Drop the rows with no label.")
     if given.dtype == object and len({isinstance(label, str) for label in given}) > 1:
         raise ValueError("y mixes text and numbers. Give every label the same type, as y.astype(str) does.")
     classes = np.unique(y)
@@ -122,13 +114,9 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array:
     weight = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
     weight = np.full(rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (rows,):
-        raise ValueError(
-            f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows."
-        )
+        raise ValueError(f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows.")
     if (bad := np.flatnonzero(~np.isfinite(weight) | (weight < 0))).size:
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but is {weight[bad[0]]} in row {bad[0]}."
-        )
+        raise ValueError(f"sample_weight must be finite and not negative, but is {weight[bad[0]]} in row {bad[0]}.")
     if not weight.any():
         raise ValueError("sample_weight is zero in every row. Give some rows a positive weight.")
     return weight

@@ -63,14 +63,8 @@ def _centre(program: Program, mean: Array) -> tuple[Program, int, Array] | None:
     written = np.outer(leftover[row], mean_row[column]).ravel()
     direct = matrix.direct + Entries(np.repeat(row, len(column)), np.tile(column, len(row)), written)
     shift = ratio * mean_row
-    matrix = replace(
-        matrix, direct=direct.merged() if len(row) else direct, data=minus_row(matrix.data, mean)
-    )
-    return (
-        replace(program, matrix=matrix, cost=program.cost - program.cost[intercept] * shift),
-        intercept,
-        shift,
-    )
+    matrix = replace(matrix, direct=direct.merged() if len(row) else direct, data=minus_row(matrix.data, mean))
+    return (replace(program, matrix=matrix, cost=program.cost - program.cost[intercept] * shift), intercept, shift)
 
 
 def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:

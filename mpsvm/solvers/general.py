@@ -32,9 +32,7 @@ def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> An
         *map(clarabel.PowerConeT, cones.power),
     ]
     A = program.matrix.to_csr().tocsc()
-    solver = clarabel.DefaultSolver(
-        _upper_triangle(program), program.cost, A, program.rhs, cone_list, settings
-    )
+    solver = clarabel.DefaultSolver(_upper_triangle(program), program.cost, A, program.rhs, cone_list, settings)
     solver.set_termination_callback(lambda _info: budget.step())
     solution = budget.run_native(solver.solve)
     x, u, status = np.array(solution.x), np.array(solution.z), str(solution.status)
@@ -58,9 +56,7 @@ def solve_with_highs(program: Program, accuracy: float, budget: Budget) -> Answe
     status = highs.run(solver, budget, linear=program.kind == "linear")
     if status in (highs.Status.kInfeasible, highs.Status.kUnboundedOrInfeasible, highs.Status.kUnbounded):
         return Answer(
-            "unbounded" if status == highs.Status.kUnbounded else "infeasible",
-            np.zeros(columns),
-            np.zeros(rows),
+            "unbounded" if status == highs.Status.kUnbounded else "infeasible", np.zeros(columns), np.zeros(rows)
         )
 
     search_bound = None

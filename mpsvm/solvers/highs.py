@@ -25,12 +25,7 @@ INSTANT_ENTRIES = 30_000
 
 
 def load(
-    cost: Array,
-    bounds: Bounds,
-    columns: Matrix,
-    row_bounds: Bounds,
-    integer: Array | None = None,
-    **options: Any,
+    cost: Array, bounds: Bounds, columns: Matrix, row_bounds: Bounds, integer: Array | None = None, **options: Any
 ) -> highspy.Highs:
     """HiGHS, holding the minimisation of ``cost @ x``. Each row of `columns` is a column of its matrix."""
     highs = highspy.Highs()

@@ -25,9 +25,7 @@ def gaussian(rows, columns):
     rng = np.random.default_rng(1)
     X, informative = rng.normal(size=(rows, columns)), min(columns, 20)
     direction = rng.normal(1, 1, informative)
-    return X, np.sign(
-        X[:, :informative] @ direction / np.linalg.norm(direction) + 0.5 * rng.normal(size=rows)
-    )
+    return X, np.sign(X[:, :informative] @ direction / np.linalg.norm(direction) + 0.5 * rng.normal(size=rows))
 
 
 def scattered(rows, columns, density):
@@ -109,9 +107,7 @@ def main(names):
     for name in names or DATA:
         (X, y), gamma = DATA[name][0](), DATA[name][1]
         for edit, make in MODELS.items():
-            ours, theirs, winner = compare(
-                make(**{"kernel": "rbf", "gamma": gamma} if gamma else {}), X, y, gamma
-            )
+            ours, theirs, winner = compare(make(**{"kernel": "rbf", "gamma": gamma} if gamma else {}), X, y, gamma)
             (large if theirs >= LARGE_SECONDS else small).append(theirs / ours)
             row(name, edit, ours, theirs, winner, theirs / ours)
     print(f"\n1,000,000 x 20 took {seconds:.1f} s")

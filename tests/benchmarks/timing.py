@@ -48,7 +48,6 @@ def row(*cells):
 def verdict(what, measured, target, at_least=True):
     """Print one target's line, and return whether it is met."""
     is_met = measured >= target if at_least else measured <= target
-    print(
-        f"{'met ' if is_met else 'MISS'} {what}: {measured:.3g} (target: at {'least' if at_least else 'most'} {target:g})"
-    )
+    side = "least" if at_least else "most"
+    print(f"{'met ' if is_met else 'MISS'} {what}: {measured:.3g} (target: at {side} {target:g})")
     return is_met

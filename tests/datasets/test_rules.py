@@ -24,9 +24,7 @@ def forms_in_theory(head):
     """Each Prolog clause for `head`, as a set of features. Four literals have a space in place of '='."""
     theory = Path(os.environ["MPSVM_DATA"], "promoters", "promoters.theory").read_text()
     bodies = re.findall(rf"{head}\s*:-([^.]*)\.", re.sub("%.*", "", theory))
-    return [
-        {re.sub(r"p-(\d+)[= ]", r"minus\1_", term.strip()) for term in body.split(",")} for body in bodies
-    ]
+    return [{re.sub(r"p-(\d+)[= ]", r"minus\1_", term.strip()) for term in body.split(",")} for body in bodies]
 
 
 def test_the_promoter_rule_is_the_published_theory(real_data):

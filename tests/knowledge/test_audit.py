@@ -26,9 +26,7 @@ def inequalities(region):
 
 def vertices(region):
     B, d = inequalities(region)
-    bases = [
-        list(rows) for rows in combinations(range(len(B)), 3) if abs(np.linalg.det(B[list(rows)])) > 1e-9
-    ]
+    bases = [list(rows) for rows in combinations(range(len(B)), 3) if abs(np.linalg.det(B[list(rows)])) > 1e-9]
     points = np.array([np.linalg.solve(B[rows], d[rows]) for rows in bases])
     return points[(points @ B.T <= d + 1e-9).all(axis=1)]
 

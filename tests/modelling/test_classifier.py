@@ -70,9 +70,7 @@ def test_later_changes_to_the_data_or_the_parameters_do_not_reach_a_fit():
 def test_a_patched_formulate_is_the_one_that_is_solved(monkeypatch):
     stock = OneNormSVM.formulate
     monkeypatch.setattr(OneNormSVM, "formulate", lambda self, X, y, weight: stock(self, X, y, 7 * weight))
-    assert OneNormSVM(standardize=True).fit(X, y).objective_ == pytest.approx(
-        one_norm_optimum(standardized(X), y, 7)
-    )
+    assert OneNormSVM(standardize=True).fit(X, y).objective_ == pytest.approx(one_norm_optimum(standardized(X), y, 7))
 
 
 def test_the_base_class_says_what_to_write():

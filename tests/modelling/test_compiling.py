@@ -65,16 +65,12 @@ def semidefinite(w, **attributes):
 
 CONVEX = {
     "norms": lambda w: cp.norm(X @ w - 1) + cp.norm_inf(w) + cp.norm(w - a, 3),
-    "norms along an axis": lambda w: cp.sum(
-        cp.norm(cp.vstack([w, w - a]), axis=0) + cp.norm1(cp.diag(w), axis=1)
-    ),
+    "norms along an axis": lambda w: cp.sum(cp.norm(cp.vstack([w, w - a]), axis=0) + cp.norm1(cp.diag(w), axis=1)),
     "norms of rows": lambda w: cp.sum(cp.norm(cp.vstack([w, w - a]), axis=1)),
     "extremes": lambda w: cp.max(X @ w) - cp.min(w) - cp.sum(cp.minimum(w, a)) + cp.sum_largest(cp.abs(w), 2),
     "squares": lambda w: cp.sum_squares(X @ w - 1) / 3 + np.arange(4) @ cp.square(2 * w - a),
     "squared hinge": lambda w: cp.sum_squares(cp.pos(1 - X @ w)) + cp.square(cp.norm1(w)),
-    "quadratic forms": lambda w: (
-        cp.quad_form(w - a, GRAM) / 2 + cp.quad_form(Z[:4] @ w, sp.eye_array(4).tocsc())
-    ),
+    "quadratic forms": lambda w: cp.quad_form(w - a, GRAM) / 2 + cp.quad_form(Z[:4] @ w, sp.eye_array(4).tocsc()),
     "negated concave": lambda w: -(2 * -cp.sum_squares(w) - cp.quad_over_lin(w - 1, 4)),
     "square inside": lambda w: cp.maximum(cp.sum_squares(w - 2), 1) + cp.quad_over_lin(w, w[0] + 5),
     "huber": lambda w: cp.sum(cp.huber(X @ w - 2, 0.5)) + cp.max(cp.huber(w)),

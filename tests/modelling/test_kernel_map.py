@@ -32,9 +32,7 @@ def test_the_model_gets_the_kernel_matrix(form, parameters, kernel):
     assert clf.decision_function(X) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("basis", "count"), [(7, 7), (np.int64(1), 1), (0.25, 10), (1.0, 40), (1e-9, 1), (99, 40)]
-)
+@pytest.mark.parametrize(("basis", "count"), [(7, 7), (np.int64(1), 1), (0.25, 10), (1.0, 40), (1e-9, 1), (99, 40)])
 def test_a_basis_is_drawn_from_the_rows(basis, count):
     first, again = (TwoNormSVM(kernel="rbf", basis=basis, random_state=0).fit(X, y) for _ in range(2))
     assert len(np.unique(first.basis_, axis=0)) == count

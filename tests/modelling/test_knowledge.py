@@ -56,9 +56,7 @@ def test_the_optimum_is_that_of_the_textbook_formulation(form, standardize, doma
 @pytest.mark.parametrize("domain", [None, (-6, 6)])
 def test_hard_rules_pass_the_audit(method, solver, standardize, domain):
     rules = [Rule("x0 + 0.5*x1 >= 3", 1), Rule("x0 <= 0.5 and x1 <= 0", 0)]
-    clf = method(
-        knowledge=rules, knowledge_weight=np.inf, domain=domain, standardize=standardize, solver=solver
-    )
+    clf = method(knowledge=rules, knowledge_weight=np.inf, domain=domain, standardize=standardize, solver=solver)
     records = clf.fit(sp.csr_array(X), y).audit()
     assert [record.worst_margin > 1 - 1e-5 and record.proved for record in records] == [True, True]
 

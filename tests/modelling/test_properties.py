@@ -29,11 +29,7 @@ def data_sets(draw):
     """Rows with many zeros, their labels, and whole weights that leave every class present."""
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     rows, columns, classes = draw(st.integers(6, 25)), draw(st.integers(1, 5)), draw(st.integers(2, 3))
-    X = (
-        rng.normal(size=(rows, columns))
-        * (rng.random((rows, columns)) < 0.6)
-        * 3.0 ** rng.integers(-1, 2, columns)
-    )
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < 0.6) * 3.0 ** rng.integers(-1, 2, columns)
     return X, np.arange(rows) % classes, np.r_[1, 2, 1, rng.integers(0, 4, rows - 3)]
 
 
@@ -80,6 +76,4 @@ def test_repeats_give_the_same_decision_values(method, kernel, parameters):
     # A 2-norm penalty is lower where a repeated point of the basis can share its weight.
     clf = method(kernel=kernel, basis=X if method is TwoNormSVM else None, **parameters)
     weighted = clf.fit(X, y, weight).decision_function(X)
-    assert clf.fit(X.repeat(weight, axis=0), y.repeat(weight)).decision_function(X) == pytest.approx(
-        weighted, abs=1e-6
-    )
+    assert clf.fit(X.repeat(weight, axis=0), y.repeat(weight)).decision_function(X) == pytest.approx(weighted, abs=1e-6)

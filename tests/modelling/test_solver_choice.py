@@ -43,9 +43,7 @@ def test_linear_edits_and_their_multipliers(solver):
 
     clf = edited(0.5).fit(X, y)
     assert clf.objective_ == pytest.approx(declared_optimum(clf, X, y))
-    assert clf.duals_["sum"] == pytest.approx(
-        (clf.objective_ - declared_optimum(edited(0.501), X, y)) / 1e-3, 1e-2
-    )
+    assert clf.duals_["sum"] == pytest.approx((clf.objective_ - declared_optimum(edited(0.501), X, y)) / 1e-3, 1e-2)
     assert clf.duals_["sign"].min() >= 0
 
 
@@ -63,9 +61,7 @@ def two_features(w, b):
 @pytest.mark.parametrize("solver", ["auto", "highs", "scipy"])
 def test_at_most_two_features(solver):
     clf = Edited(constraints=two_features, solver=solver).fit(X, y)
-    assert clf.objective_ == pytest.approx(
-        min(one_norm_optimum(X[:, pair], y) for pair in combinations(range(4), 2))
-    )
+    assert clf.objective_ == pytest.approx(min(one_norm_optimum(X[:, pair], y) for pair in combinations(range(4), 2)))
     assert np.count_nonzero(clf.coef_) == 2
     assert set(np.flatnonzero((2 * y - 1) * clf.decision_function(X) < 0.999)) <= set(clf.support_)
 

@@ -41,9 +41,7 @@ def test_bad_labels_and_weights(labels, weight, message):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, pd.DataFrame])
-@pytest.mark.parametrize(
-    ("value", "message"), [(np.nan, "(?s)X contains NaN.*imputer"), (np.inf, "infinity")]
-)
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "(?s)X contains NaN.*imputer"), (np.inf, "infinity")])
 def test_missing_features(form, value, message):
     with pytest.raises(ValueError, match=message):
         OneNormSVM().fit(form(np.where(L == 3, value, L)), L_LABELS)
@@ -103,9 +101,7 @@ def test_any_storage_gives_the_same_model_and_is_left_alone(form, standardize):
     data = form(X + 5)
     before = copy.deepcopy(data)
     clf = TwoNormSVM(standardize=standardize)
-    assert clf.fit(data, y).decision_function(data) == pytest.approx(
-        clf.fit(X + 5, y).decision_function(X + 5)
-    )
+    assert clf.fit(data, y).decision_function(data) == pytest.approx(clf.fit(X + 5, y).decision_function(X + 5))
     assert np.array_equal(data.data, before.data)
 
 

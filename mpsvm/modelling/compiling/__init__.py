@@ -57,9 +57,7 @@ class Compiled:
             rhs, offset = rhs - outputs.times(scores, len(rhs)), offset + score_cost @ scores
         P = Entries.joined(objective.quadratic).merged()
         P = Entries(P.row - self._scores, P.column - self._scores, P.value)
-        if not np.isfinite(
-            sum(part.sum() for part in (direct.value, outputs.value, P.value, rhs, cost, data, offset))
-        ):
+        if not np.isfinite(sum(part.sum() for part in (direct.value, outputs.value, P.value, rhs, cost, data, offset))):
             raise NotFinite
         integer = np.zeros(columns, bool)
         for whole in expressions.integers:

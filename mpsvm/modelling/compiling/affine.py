@@ -36,8 +36,7 @@ class Affine:
     @classmethod
     def total(cls, parts: list[Self]) -> Self:
         return cls(
-            Entries.joined([part.entries for part in parts]),
-            sum((p.constant for p in parts[1:]), parts[0].constant),
+            Entries.joined([part.entries for part in parts]), sum((p.constant for p in parts[1:]), parts[0].constant)
         )
 
     def __len__(self) -> int:

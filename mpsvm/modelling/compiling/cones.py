@@ -30,18 +30,12 @@ def block_for(constraint: Any, args: list[Affine]) -> Block:
     """The signs are such that multipliers come out as CVXPY's do."""
     match constraint:
         case Inequality() | Equality():
-            left, right = (
-                a.broadcast(e.shape, constraint.shape) for a, e in zip(args, constraint.args, strict=True)
-            )
-            return Block(
-                "zero" if isinstance(constraint, Equality) else "nonnegative", right - left, constraint
-            )
+            left, right = (a.broadcast(e.shape, constraint.shape) for a, e in zip(args, constraint.args, strict=True))
+            return Block("zero" if isinstance(constraint, Equality) else "nonnegative", right - left, constraint)
         case cp.Zero():
             return Block("zero", -args[0], constraint)
         case cp.NonNeg() | cp.NonPos():
-            return Block(
-                "nonnegative", args[0] if isinstance(constraint, cp.NonNeg) else -args[0], constraint
-            )
+            return Block("nonnegative", args[0] if isinstance(constraint, cp.NonNeg) else -args[0], constraint)
         case cp.SOC():
             count, vectors = len(args[0]), numbered(constraint.args[1].shape, start=len(args[0]))
             vectors = (vectors.T if constraint.axis == 1 else vectors).reshape(-1, count)
@@ -50,9 +44,7 @@ def block_for(constraint: Any, args: list[Affine]) -> Block:
         case cp.PSD() if constraint.args[0].ndim == 2:
             position = numbered(constraint.args[0].shape)
             row, column, weight = triangle(len(position))
-            symmetric = Affine.total(
-                [args[0].picked(position[row, column]), args[0].picked(position[column, row])]
-            )
+            symmetric = Affine.total([args[0].picked(position[row, column]), args[0].picked(position[column, row])])
             return Block("semidefinite", symmetric * (weight / 2), constraint, (len(position),))
         case cp.ExpCone() | cp.PowCone3D():
             rows = Affine.stacked(args).picked(numbered((len(args[0]), 3)).ravel())
@@ -83,6 +75,4 @@ def cones_of(blocks: list[Block]) -> Cones:
         return tuple(detail for block in blocks if block.kind == kind for detail in block.details)
 
     linear = rows("zero"), rows("nonnegative")
-    return Cones(
-        *linear, details("second_order"), details("semidefinite"), rows("exponential") // 3, details("power")
-    )
+    return Cones(*linear, details("second_order"), details("semidefinite"), rows("exponential") // 3, details("power"))

@@ -10,17 +10,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine import (
-    add_expr,
-    binary_operators,
-    diag,
-    hstack,
-    index,
-    promote,
-    unary_operators,
-    vstack,
-    wraps,
-)
+from cvxpy.atoms.affine import add_expr, binary_operators, diag, hstack, index, promote, unary_operators, vstack, wraps
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.reductions import Dcp2Cone
 

@@ -22,9 +22,7 @@ from mpsvm.solvers.matrices import Entries, to_dense
 
 def price_and_priced(expression: Any) -> tuple[Array, cp.Expression] | None:
     """The price and the thing priced, if `expression` is their entrywise or dot product."""
-    if isinstance(expression, cp.multiply) or (
-        isinstance(expression, MulExpression) and expression.size == 1
-    ):
+    if isinstance(expression, cp.multiply) or (isinstance(expression, MulExpression) and expression.size == 1):
         for price, priced in expression.args, expression.args[::-1]:
             is_matched = price.shape == priced.shape or (expression.size == 1 and price.size == priced.size)
             if is_matched and priced.variables() and not price.variables():
@@ -68,9 +66,7 @@ class Objective:
             case Power() if node.p.value == 2:
                 self._add_form(node.args[0], flat(price))
             case cp.quad_over_lin() if node.size == 1 and not node.args[1].variables():
-                self._add_form(
-                    node.args[0], np.full(node.args[0].size, price.item() / value_of(node.args[1]))
-                )
+                self._add_form(node.args[0], np.full(node.args[0].size, price.item() / value_of(node.args[1])))
             case QuadForm() if not node.args[1].variables():
                 self._add_form(node.args[0], price.item() * value_of(node.args[1]))
             case HuberAtom():
@@ -85,18 +81,12 @@ class Objective:
         """Add ``arg @ form @ arg``, where a vector `form` is a diagonal."""
         affine = self._expressions.affine(arg)
         entries = affine.entries
-        is_simple = (
-            np.array_equal(entries.row, np.arange(len(affine))) and (entries.column >= self._scores).all()
-        )
+        is_simple = np.array_equal(entries.row, np.arange(len(affine))) and (entries.column >= self._scores).all()
         if not is_simple:  # P would fill in
             copy = self._expressions.new_columns(len(affine))
             self._expressions.blocks.append(Block("zero", copy - affine))
             affine, entries = copy, copy.entries
-        own = (
-            Entries(entries.row, entries.row, form)
-            if form.ndim == 1
-            else Entries.of(sp.csr_array(form + form.T) / 2)
-        )
+        own = Entries(entries.row, entries.row, form) if form.ndim == 1 else Entries.of(sp.csr_array(form + form.T) / 2)
         value = 2 * own.value * entries.value[own.row] * entries.value[own.column]
         self.quadratic.append(Entries(entries.column[own.row], entries.column[own.column], value))
         if affine.constant.any():

@@ -119,7 +119,7 @@ class Folding:
 
     def _substitute_maxima(self) -> bool:
         """For t >= e and t >= f, write t as f + slack: the second row turns into the slack's bound."""
-        matrix, (rows, columns) = self._matrix, self._matrix.shape
+        matrix, rows = self._matrix, len(self._rows)
         is_free = self._is_auxiliary & (self._column_low == self._column_high)
         twice = matrix.direct[(is_free & (self._column_lengths() == 2))[matrix.direct.column]]
         if not len(twice):
@@ -165,7 +165,7 @@ class Folding:
 
         Both parts can then be left out of a working set, and priced, like any other column.
         """
-        matrix, direct, (rows, columns) = self._matrix, self._matrix.direct, self._matrix.shape
+        matrix, direct, columns = self._matrix, self._matrix.direct, len(self._columns)
         found = self._absolute_values()
         if found is None:
             return
@@ -209,9 +209,7 @@ class Folding:
         if is_t.sum() < 2:
             return None
         pushes_up = direct[is_t[direct.column] & ((direct.value < 0) | (self._low[direct.row] < 0))]
-        is_pair_row = (
-            (self._row_lengths() == 2) & (self._rhs == 0) & (self._low == 0) & (self._high == np.inf)
-        )
+        is_pair_row = (self._row_lengths() == 2) & (self._rhs == 0) & (self._low == 0) & (self._high == np.inf)
         is_t &= np.bincount(pushes_up.column, minlength=columns) == 2
         is_t[pushes_up.column[~is_pair_row[pushes_up.row]]] = False
         floors = pushes_up[is_t[pushes_up.column]]
@@ -225,13 +223,7 @@ class Folding:
         mirrored[mirrored] = _one_of_each(w[0, mirrored], columns)
         if not mirrored.any():
             return None
-        return (
-            floors.column[::2][mirrored],
-            w[0, mirrored],
-            *row[:, mirrored],
-            a[:, mirrored],
-            size[0, mirrored],
-        )
+        return (floors.column[::2][mirrored], w[0, mirrored], *row[:, mirrored], a[:, mirrored], size[0, mirrored])
 
     def _what_is_left(self) -> HingeProgram:
         rows, columns, matrix = self._rows, self._columns, self._matrix

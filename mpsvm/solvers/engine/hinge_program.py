@@ -118,9 +118,7 @@ class Point:
     column_firmness: Array
 
     def restricted(self, rows: Array, columns: Array) -> Self:
-        return type(self)(
-            self.x[columns], self.u[rows], self.row_firmness[rows], self.column_firmness[columns]
-        )
+        return type(self)(self.x[columns], self.u[rows], self.row_firmness[rows], self.column_firmness[columns])
 
     def snapped(self, program: HingeProgram) -> Self:
         """This point with each firm row's multiplier exactly at its nearer slope."""

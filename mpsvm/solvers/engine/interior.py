@@ -23,9 +23,7 @@ MAX_ITERATIONS = 120
 SIDES = np.array([[1.0], [-1.0]])  # raising a multiplier adds to its room below and takes from that above
 
 
-def solve_interior(
-    program: HingeProgram, accuracy: float, budget: Budget, reach: float = 1e10
-) -> Point | None:
+def solve_interior(program: HingeProgram, accuracy: float, budget: Budget, reach: float = 1e10) -> Point | None:
     """A point within about `accuracy` of the optimum, or None if x runs off beyond `reach`."""
     path = _CentralPath(program)
     with np.errstate(all="ignore"), suppress(SolverFailure):  # a step that breaks down is not taken
@@ -79,13 +77,8 @@ class _CentralPath:
         growth = direction(residual)[2]
         part_growth = -1 - growth
         dual_step, primal_step = _step(growth, 1), _step(part_growth, 1)
-        gap, predicted = (
-            products.sum(),
-            np.vdot(products * (1 + dual_step * growth), 1 + primal_step * part_growth),
-        )
-        trust = (
-            min(dual_step, primal_step) ** 0.3
-        )  # a prediction that is soon blocked makes a poor correction
+        gap, predicted = (products.sum(), np.vdot(products * (1 + dual_step * growth), 1 + primal_step * part_growth))
+        trust = min(dual_step, primal_step) ** 0.3  # a prediction that is soon blocked makes a poor correction
         aim = (predicted / gap) ** 3 * gap / room.size - trust * products * growth * part_growth
 
         wanted = aim / room

@@ -110,9 +110,7 @@ class _Bordered:
         return solve
 
 
-def _saddle_solver(
-    top: Array, top_diagonal: Array, bottom: Array, bottom_diagonal: Array, side: Array
-) -> Solve:
+def _saddle_solver(top: Array, top_diagonal: Array, bottom: Array, bottom_diagonal: Array, side: Array) -> Solve:
     """Solves with ``[[top, side.T], [side, -bottom]]``, eliminating the larger block first."""
     if len(top) < len(bottom):
         swapped = _saddle_solver(bottom, bottom_diagonal, top, top_diagonal, -side.T)

@@ -73,11 +73,7 @@ def _by_support_rows(program: HingeProgram, accuracy: float, budget: Budget) -> 
 
 
 def _generate(
-    solve: Callable[[Array, float], _Round | None],
-    required: Array,
-    accuracy: float,
-    is_linear: bool,
-    budget: Budget,
+    solve: Callable[[Array, float], _Round | None], required: Array, accuracy: float, is_linear: bool, budget: Budget
 ) -> Point | None:
     """Solve on a working set, price the rest with one product, add the worst, and repeat."""
     working, wanted, best = required, ROUGH, -np.inf
