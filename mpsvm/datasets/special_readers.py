@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from mpsvm.datasets.generators import make_spirals
 from mpsvm.datasets.readers import SPACES, Table, as_target, one_hot, read_fields, sparse_libsvm
 
 MFEAT_VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")
@@ -72,9 +73,6 @@ def _without_repeats(content: bytes) -> bytes:
 
 
 def two_spirals() -> Bunch:
-    """Wieland's formula, to five decimals. The second spiral is the negative of the first."""
-    step = np.arange(97)
-    angle, radius = step * np.pi / 16, 6.5 * (104 - step) / 104
-    spiral = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)]).round(5)
-    target = np.tile([1, -1], len(step))
-    return Bunch(data=np.repeat(spiral, 2, axis=0) * target[:, None], target=target)
+    """The benchmark's own file has five decimals."""
+    data, target = make_spirals()
+    return Bunch(data=data.round(5), target=target)
