@@ -7,6 +7,7 @@ from typing import Self
 import cvxpy as cp
 import numpy as np
 
+from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.duality import lower_bound
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
@@ -21,7 +22,8 @@ class Certificate:
     Attributes
     ----------
     status : str
-        "optimal" if `gap` and `violation` are both within the estimator's `tol`. Otherwise "time_limit" if
+        "optimal" if `gap` and `violation` are both within the estimator's `tol`. With a concave term it is
+        "local" instead, and the gap is that of the model linearised at the answer. Otherwise "time_limit" if
         time ran out, and "inaccurate" if the solvers could do no better.
     gap : float
         The relative distance from the declared objective to the lower bound that the multipliers prove.
@@ -44,6 +46,14 @@ class Certificate:
         return max(self.gap, self.violation)
 
     @classmethod
+    def judged(
+        cls, gap: float, violation: float, solver: str, tol: float, budget: Budget, best: str = "optimal"
+    ) -> Self:
+        """The certificate whose status these figures earn."""
+        is_met = gap <= tol and violation <= tol
+        return cls(best if is_met else "time_limit" if budget.spent else "inaccurate", gap, violation, solver)
+
+    @classmethod
     def worst_of(cls, parts: Sequence[Self]) -> Self:
         return cls(
             max((part.status for part in parts), key=BEST_TO_WORST.index),
@@ -53,6 +63,7 @@ class Certificate:
         )
 
 
+@np.errstate(all="ignore")  # a failed solve may leave any numbers at all
 def relative_gap(objective: float, program: Program, answer: Answer) -> float:
     """The gap between the declared `objective` and the bound that `answer` proves on the whole `program`."""
     if answer.search_bound is None:
@@ -65,6 +76,7 @@ def relative_gap(objective: float, program: Program, answer: Answer) -> float:
     return float((abs(objective - bound) + doubt) / max(abs(objective), abs(bound), negligible))
 
 
+@np.errstate(all="ignore")
 def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answer: Answer) -> float:
     """Measured on the declared constraints, at the values that their variables hold.
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.errors import InfeasibleError, UnboundedError
+from mpsvm.modelling.compiling.objective import priced_parts
 from mpsvm.modelling.model import Model
 
 
@@ -15,15 +16,18 @@ def _parts(model: Model) -> dict[str, Any]:
     return terms | {f"constraint {name!r}": constraint for name, constraint in model.constraints.items()}
 
 
+def hard_and_concave(terms: list[str]) -> ValueError:
+    return ValueError(f"The term {_listed(terms)} is concave, so it cannot be held at zero. Give it a finite price.")
+
+
 def not_convex(model: Model) -> ValueError:
     for name, term in model.terms.items():
-        if not term.is_convex():
-            if not (term.is_concave() or _is_finite(term)):  # a price of NaN has no sign
+        if not _has_known_curvature(term):
+            if not _is_finite(term):  # a price of NaN has no sign
                 return not_finite(model)
-            curvature = "concave" if term.is_concave() else "neither convex nor concave by CVXPY's rules"
             return ValueError(
-                f"The term {name!r} is {curvature}, so its minimum cannot be certified. Build it from convex "
-                "atoms, such as cp.pos, cp.abs, cp.norm or cp.sum_squares, with non-negative prices."
+                f"The term {name!r} is neither convex nor concave by CVXPY's rules, nor a sum of parts that are. "
+                "For a concave penalty on |w|, put it on a variable v with the constraint cp.abs(w) <= v."
             )
     names = [name for name, constraint in model.constraints.items() if not constraint.is_dcp()]
     if not names:  # only the NaN that stands in for a parameter with no value broke the rules
@@ -32,6 +36,11 @@ def not_convex(model: Model) -> ValueError:
         f"The constraint {_listed(names)} is not convex by CVXPY's rules. Write it as convex <= concave, "
         "or as affine == affine."
     )
+
+
+def _has_known_curvature(node: Any) -> bool:
+    parts = priced_parts(node, np.ones(node.shape))
+    return all(_has_known_curvature(part) for part, _ in parts) if parts else node.is_convex() or node.is_concave()
 
 
 def _is_finite(part: Any) -> bool:

@@ -17,7 +17,7 @@ def without_infinite_prices(term: Any, held: list[cp.Constraint]) -> cp.Expressi
     """The finite part of `term`. The constraints that replace the rest are appended to `held`."""
     if (product := price_and_priced(term)) and (infinite := product[0] == np.inf).any():
         price, priced = product
-        if not priced.is_convex():
+        if not (priced.is_convex() or priced.is_concave()):
             return term  # to be refused under its own name
         held += _held_at_zero(priced if infinite.all() else priced[infinite])
         if infinite.all():
@@ -44,7 +44,7 @@ def _held_at_zero(expression: Any) -> list[cp.Constraint]:
     if (product := price_and_priced(expression)) and (product[0] >= 0).all() and product[0].any():
         price, priced = product
         return _held_at_zero(priced if price.all() else priced[price > 0])
-    if _is_zero_with_its_argument(expression):
+    if _is_zero_with_its_argument(expression) and expression.is_convex():
         return _held_at_zero(expression.args[0])
     if isinstance(expression, AddExpression) and all(arg.is_nonneg() for arg in expression.args):
         return [constraint for arg in expression.args for constraint in _held_at_zero(arg)]

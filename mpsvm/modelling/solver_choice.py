@@ -24,7 +24,7 @@ def solvers_for(program: Program, requested: str) -> dict[str, Solver]:
     fitting = {name: solve for name, (solve, kinds) in GENERAL.items() if program.kind in kinds}
     if name == "auto":
         fitting.pop("osqp", None)  # a first-order method does not succeed where the others have failed
-        first = {"engine": engine.solve} if engine.suits(program) else {}
+        first = {"engine": engine.Engine()} if engine.suits(program) else {}
         return first | fitting or {"cvxpy": partial(solve_through_cvxpy, None)}
     if name in fitting:
         return {name: fitting[name]}

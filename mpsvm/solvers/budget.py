@@ -27,6 +27,11 @@ class Budget:
     def spent(self) -> bool:
         return time.monotonic() >= self._deadline
 
+    @property
+    def cancelled(self) -> bool:
+        """Whether the answer is no longer wanted at all, as after Ctrl-C."""
+        return self._deadline == -math.inf
+
     def step(self) -> bool:
         """Report one iteration, and say whether to stop."""
         if self._on_step is not None:

@@ -25,6 +25,13 @@ class Conditioned:
         x[self.intercept] -= self.intercept_shift @ x
         return x, u * self.row_scale
 
+    def with_objective_of(self, original: Program) -> Program:
+        """The conditioned form of a program that differs from the original only in its objective."""
+        cost = original.cost - original.cost[self.intercept] * self.intercept_shift
+        P, scale = original.quadratic, self.column_scale
+        quadratic = replace(P, value=P.value * scale[P.row] * scale[P.column])
+        return replace(self.program, quadratic=quadratic, cost=cost * scale, offset=original.offset)
+
 
 def condition(program: Program) -> Conditioned:
     """Centre features that sit far from zero, then scale so that typical values are near 1."""
@@ -37,7 +44,8 @@ def condition(program: Program) -> Conditioned:
         sum_squares[sum_squares < 1e-26 * before] = 0  # what rounding leaves of a constant feature
     stored = np.bincount(data.indices, minlength=data.shape[1]) if sp.issparse(data) else data.shape[0]
     row_scale, column_scale = _scales(program, np.sqrt(sum_squares / np.maximum(stored, 1)))
-    return Conditioned(_scaled(program, row_scale, column_scale), row_scale, column_scale, intercept, shift)
+    conditioned = Conditioned(_scaled(program, row_scale, column_scale), row_scale, column_scale, intercept, shift)
+    return replace(conditioned, program=conditioned.with_objective_of(program))
 
 
 def _centre(program: Program, mean: Array) -> tuple[Program, int, Array] | None:
@@ -64,7 +72,7 @@ def _centre(program: Program, mean: Array) -> tuple[Program, int, Array] | None:
     direct = matrix.direct + Entries(np.repeat(row, len(column)), np.tile(column, len(row)), written)
     shift = ratio * mean_row
     matrix = replace(matrix, direct=direct.merged() if len(row) else direct, data=minus_row(matrix.data, mean))
-    return (replace(program, matrix=matrix, cost=program.cost - program.cost[intercept] * shift), intercept, shift)
+    return (replace(program, matrix=matrix), intercept, shift)
 
 
 def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:
@@ -105,13 +113,11 @@ def _scaled(program: Program, row_scale: Array, column_scale: Array) -> Program:
     def scale(entries: Entries, by: Array) -> Entries:
         return Entries(entries.row, entries.column, entries.value * by)
 
-    matrix, quadratic = program.matrix, program.quadratic
+    matrix = program.matrix
     matrix = replace(
         matrix,
         direct=scale(matrix.direct, row_scale[matrix.direct.row] * column_scale[matrix.direct.column]),
         outputs=scale(matrix.outputs, row_scale[matrix.outputs.row]),
         inputs=scale(matrix.inputs, column_scale[matrix.inputs.column]),
     )
-    quadratic = scale(quadratic, column_scale[quadratic.row] * column_scale[quadratic.column])
-    cost, rhs = program.cost * column_scale, program.rhs * row_scale
-    return replace(program, quadratic=quadratic, cost=cost, matrix=matrix, rhs=rhs)
+    return replace(program, matrix=matrix, rhs=program.rhs * row_scale)

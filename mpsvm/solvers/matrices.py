@@ -180,6 +180,14 @@ class FactoredMatrix:
             product += self.inputs.transposed_times(correlations, self.shape[1])
         return product
 
+    def equals(self, other: Self) -> bool:
+        def arrays(matrix: Self) -> list[Array]:
+            parts = matrix.direct, matrix.outputs, matrix.inputs
+            return [array for part in parts for array in (part.row, part.column, part.value)]
+
+        is_alike = self.shape == other.shape and self.data is other.data
+        return is_alike and all(map(np.array_equal, arrays(self), arrays(other)))
+
     def to_csr(self) -> sp.csr_array:
         return self._through(to_sparse(self.data)) + self.direct.to_csr(*self.shape)
 

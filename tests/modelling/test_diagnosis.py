@@ -36,7 +36,6 @@ def test_unbounded_names_the_term_that_falls(solver):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        (lambda w: -cp.norm1(w), "term 'extra' is concave"),
         (lambda w: w[0] * w[1], "term 'extra' is neither convex nor concave"),
         (lambda w: cp.sqrt(cp.norm1(w)), "term 'extra' is neither convex nor concave"),
         (lambda w: cp.abs(w), r"term 'extra' has the shape \(3,\).*cp.sum"),

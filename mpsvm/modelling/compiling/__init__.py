@@ -1,6 +1,7 @@
 """Compile CVXPY expressions to a `Program` that refers to the data matrix without copying it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -10,8 +11,9 @@ from mpsvm.modelling.compiling.affine import Affine, constant
 from mpsvm.modelling.compiling.cones import ORDER, cones_of, multiplier_reader
 from mpsvm.modelling.compiling.data_products import find_data_products
 from mpsvm.modelling.compiling.expressions import Expressions
-from mpsvm.modelling.compiling.objective import Objective
-from mpsvm.solvers.matrices import Entries, FactoredMatrix
+from mpsvm.modelling.compiling.objective import NotConvex, Objective
+from mpsvm.modelling.compiling.tangents import Tangents
+from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
 from mpsvm.solvers.program import Program
 
 
@@ -20,17 +22,19 @@ class NotFinite(ValueError):
 
 
 class Compiled:
-    """The `program` that minimises the sum of convex `terms` under `constraints`, and the way back."""
+    """The `program` that minimises the convex parts of `terms` under `constraints`, and the way back."""
 
     @np.errstate(all="ignore")  # a NaN is reported by name instead
     def __init__(self, terms: list[cp.Expression], constraints: list[cp.Constraint]) -> None:
+        if not all(constraint.is_dcp() for constraint in constraints):
+            raise NotConvex
         products = find_data_products([*terms, *constraints])
         data, self._scores = products.data, products.data.shape[0]
         expressions = Expressions(products)
         weights = constant(np.zeros(0)) if products.weights is None else expressions.affine(products.weights)
-        objective = Objective(expressions, self._scores)
-        for term in terms:
-            objective.add(term)
+        self._terms = [Objective(term, expressions) for term in terms]
+        concave = [part for term in self._terms for part in term.concave]
+        self._tangents = Tangents(concave, expressions) if concave else None
         for constraint in constraints:
             expressions.constrain(constraint)
         blocks = sorted(expressions.blocks, key=lambda block: ORDER.index(block.kind))
@@ -47,22 +51,47 @@ class Compiled:
         inputs, rhs = self._apart(weights.entries)[0], np.where(is_vacuous, 1, slacks.constant)
         matrix = FactoredMatrix((len(rhs), columns), direct, outputs, data, inputs)
 
-        linear = Affine.stacked(objective.linear)
-        costs = np.bincount(linear.entries.column, linear.entries.value, expressions.columns).astype(float)
-        (score_cost, cost), offset = np.split(costs, [self._scores]), linear.constant.sum()
-        if score_cost.any():
-            cost += inputs.transposed_times(data.T @ score_cost, columns)
+        self._fixed_scores = np.zeros(self._scores)
         if weights.constant.any():
-            scores = data @ weights.constant
-            rhs, offset = rhs - outputs.times(scores, len(rhs)), offset + score_cost @ scores
-        P = Entries.joined(objective.quadratic).merged()
-        P = Entries(P.row - self._scores, P.column - self._scores, P.value)
-        if not np.isfinite(sum(part.sum() for part in (direct.value, outputs.value, P.value, rhs, cost, data, offset))):
-            raise NotFinite
+            self._fixed_scores = data @ weights.constant
+            rhs = rhs - outputs.times(self._fixed_scores, len(rhs))
         integer = np.zeros(columns, bool)
         for whole in expressions.integers:
             integer[whole - self._scores] = True
-        self.program = Program(P, cost, float(offset), matrix, rhs, cones, integer)
+        self._no_objective = Program(NO_ENTRIES, np.zeros(columns), 0.0, matrix, rhs, cones, integer)
+        self.program = program = self._minimising(self._terms)
+        numbers = [direct.value, outputs.value, data, rhs, program.quadratic.value, program.cost]
+        if not np.isfinite(sum(part.sum() for part in numbers + [price for _, price in concave]) + program.offset):
+            raise NotFinite
+
+    @property
+    def is_convex(self) -> bool:
+        return self._tangents is None
+
+    def convex_terms_alone(self) -> Program:
+        """The program without the terms that have a concave part, unless that would leave none."""
+        return self._minimising([term for term in self._terms if not term.concave] or self._terms)
+
+    @np.errstate(all="ignore")
+    def linearised(self) -> Program:
+        """The program with each concave part replaced by its tangent at the variables' present values."""
+        return self._plus(self.program, self._tangents.at_current_values()) if self._tangents else self.program
+
+    def _minimising(self, terms: list[Objective]) -> Program:
+        P = Entries.joined([entries for term in terms for entries in term.quadratic])
+        P = Entries(P.row - self._scores, P.column - self._scores, P.value).merged() if len(P) else P
+        lines = Affine.stacked([line for term in terms for line in term.linear])
+        return self._plus(replace(self._no_objective, quadratic=P), lines)
+
+    def _plus(self, program: Program, lines: Affine) -> Program:
+        matrix, columns = program.matrix, len(program.cost)
+        costs = np.bincount(lines.entries.column, lines.entries.value, self._scores + columns)
+        on_scores, cost = costs[: self._scores], program.cost + costs[self._scores :]
+        offset = program.offset + lines.constant.sum()
+        if on_scores.any():
+            cost += matrix.inputs.transposed_times(matrix.data.T @ on_scores, columns)
+            offset += on_scores @ self._fixed_scores
+        return replace(program, cost=cost, offset=float(offset))
 
     def _apart(self, entries: Entries) -> tuple[Entries, Entries]:
         """The entries on the variables, and those on the scores ``data @ weights``."""

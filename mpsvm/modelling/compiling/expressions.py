@@ -43,7 +43,7 @@ class Expressions:
     """The first columns stand for the entries of ``data @ weights``; variables take the next ones."""
 
     def __init__(self, products: DataProducts) -> None:
-        self.columns = products.data.shape[0]
+        self.columns = self.scores = products.data.shape[0]
         self.blocks: list[Block] = []
         self.variables: dict[int, Affine] = {}
         self.integers: list[Array] = []

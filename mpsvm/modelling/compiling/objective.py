@@ -19,6 +19,8 @@ from mpsvm.modelling.compiling.cones import Block
 from mpsvm.modelling.compiling.expressions import Expressions, value_of
 from mpsvm.solvers.matrices import Entries, to_dense
 
+Part = tuple[Any, Array]  # an expression, and the price of each of its entries
+
 
 def price_and_priced(expression: Any) -> tuple[Array, cp.Expression] | None:
     """The price and the thing priced, if `expression` is their entrywise or dot product."""
@@ -30,36 +32,54 @@ def price_and_priced(expression: Any) -> tuple[Array, cp.Expression] | None:
     return None
 
 
+def priced_parts(node: Any, price: Array) -> list[Part]:
+    """``sum(price * node)`` as a sum over its arguments, if `node` only adds or prices them. Else nothing."""
+    args, each = node.args, price.item() if node.size == 1 else price
+    if isinstance(node, AddExpression) and all(arg.shape == node.shape for arg in args):
+        return [(arg, price) for arg in args]
+    if product := price_and_priced(node):
+        return [(product[1], np.asarray(each * product[0]))]
+    if isinstance(node, DivExpression) and args[0].shape == node.shape and not args[1].variables():
+        return [(args[0], np.asarray(price / value_of(args[1])))]
+    if isinstance(node, NegExpression):
+        return [(args[0], np.asarray(-price))]
+    return [(args[0], np.full(args[0].shape, each))] if isinstance(node, Sum) and node.size == 1 else []
+
+
+class NotConvex(ValueError):
+    """A part of the model is beyond CVXPY's rules of curvature."""
+
+
 class Objective:
-    """A sum of `linear` functions, and of `quadratic` entries of P.
+    """One term, as a sum of `linear` functions, `quadratic` entries of P, and `concave` parts.
 
     A square that is reached through sums and prices goes into P. Any other one becomes a cone.
     """
 
-    def __init__(self, expressions: Expressions, scores: int) -> None:
-        self._expressions, self._scores = expressions, scores
+    def __init__(self, term: cp.Expression, expressions: Expressions) -> None:
+        self._expressions = expressions
         self.linear: list[Affine] = []
         self.quadratic: list[Entries] = []
+        self.concave: list[Part] = []
+        self.add(term, np.ones(term.shape))
 
-    def add(self, node: Any, price: Any = 1.0) -> None:
+    def add(self, node: Any, price: Array) -> None:
         """Add ``sum(price * node)``."""
         if not node.size:
             return
-        price = np.broadcast_to(price, node.shape)
-        args = node.args
-        if isinstance(node, AddExpression) and all(arg.shape == node.shape for arg in args):
-            for arg in args:
-                self.add(arg, price)
-        elif product := price_and_priced(node):
-            self.add(product[1], (price.item() if node.size == 1 else price) * product[0])
-        elif isinstance(node, DivExpression) and args[0].shape == node.shape:
-            self.add(args[0], price / value_of(args[1]))
-        elif isinstance(node, NegExpression):
-            self.add(args[0], -price)
-        elif isinstance(node, Sum) and node.size == 1:
-            self.add(args[0], price.item())
-        elif not (node.variables() and self._add_square(node, price)):
+        if parts := priced_parts(node, price):
+            for part in parts:
+                self.add(*part)
+        elif node.is_affine():
             self.linear.append(self._expressions.affine(node) * flat(price))
+        elif node.is_convex() or node.is_concave():
+            convex_price = np.asarray(np.maximum(price, 0) if node.is_convex() else np.minimum(price, 0))
+            if convex_price.any() and not self._add_square(node, convex_price):
+                self.linear.append(self._expressions.affine(node) * flat(convex_price))
+            if (price != convex_price).any():
+                self.concave.append((node, np.asarray(price - convex_price)))
+        else:
+            raise NotConvex
 
     def _add_square(self, node: Any, price: Array) -> bool:
         match node:
@@ -81,8 +101,8 @@ class Objective:
         """Add ``arg @ form @ arg``, where a vector `form` is a diagonal."""
         affine = self._expressions.affine(arg)
         entries = affine.entries
-        is_simple = np.array_equal(entries.row, np.arange(len(affine))) and (entries.column >= self._scores).all()
-        if not is_simple:  # P would fill in
+        holds_data = (entries.column < self._expressions.scores).any()
+        if holds_data or not np.array_equal(entries.row, np.arange(len(affine))):  # P would fill in
             copy = self._expressions.new_columns(len(affine))
             self._expressions.blocks.append(Block("zero", copy - affine))
             affine, entries = copy, copy.entries

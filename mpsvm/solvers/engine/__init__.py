@@ -4,6 +4,8 @@ It folds slacks and absolute values into hinges, gets near the optimum by an int
 sets, and finishes exactly: an LP at a vertex with HiGHS, a QP on its active set.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mpsvm.solvers.budget import Budget
@@ -17,6 +19,8 @@ from mpsvm.solvers.program import Answer, Program, SolverFailure
 
 # Below this product of rows, columns and the lesser of the two, the simplex method needs no head start.
 TINY = 40_000
+# Up to this many non-zero weights, pivoting on from the last vertex beats a new interior-point solve.
+QUICK_BASIS = 60
 # HiGHS factors a larger basis far more slowly than LAPACK solves the same equations.
 SMALL_BASIS = 400
 
@@ -26,17 +30,30 @@ def suits(program: Program) -> bool:
     return program.kind in ("linear", "quadratic") and bool((quadratic.row == quadratic.column).all())
 
 
-def solve(program: Program, accuracy: float, budget: Budget) -> Answer:
-    folding = Folding(program)
-    hinges = folding.hinge_program
-    is_tiny = hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY
-    if not (is_tiny and (point := simplex(hinges, None, budget))):
-        if not (point := approach(hinges, min(accuracy, 1e-9), budget)):
-            raise SolverFailure("the objective seems to have no floor")
-        if np.abs(point.u).max(initial=0) > STEEPEST / 10 * hinges.typical_slope:
-            return Answer("infeasible", *folding.unfold(point.x, point.u))
-        point = _finished(hinges, point, budget) or point
-    return Answer("point", *folding.unfold(point.x, point.u))
+class Engine:
+    """Solves one program after another. Where only the costs have changed, it goes on from the last answer."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Folding, Point] | None = None
+
+    def __call__(self, program: Program, accuracy: float, budget: Budget) -> Answer:
+        earlier, start = self._last or (None, None)
+        self._last = None
+        folding = Folding(program, earlier)
+        hinges, point = folding.hinge_program, None
+        start = start if earlier and hinges.matrix is earlier.hinge_program.matrix else None
+        if hinges.is_linear and start and np.count_nonzero(start.x) <= QUICK_BASIS:
+            point = finish_at_vertex(hinges, replace(start, u=hinges.slopes_at(start.x)), budget)
+        elif hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY:
+            point = simplex(hinges, None, budget)
+        if not point:
+            if not (point := approach(hinges, min(accuracy, 1e-9), budget, likely=start.x != 0 if start else False)):
+                raise SolverFailure("the objective seems to have no floor")
+            if np.abs(point.u).max(initial=0) > STEEPEST / 10 * hinges.typical_slope:
+                return Answer("infeasible", *folding.unfold(point.x, point.u))
+            point = _finished(hinges, point, budget) or point
+        self._last = folding, point
+        return Answer("point", *folding.unfold(point.x, point.u))
 
 
 def polish(program: Program, answer: Answer, budget: Budget) -> Answer | None:

@@ -12,10 +12,10 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram
-from mpsvm.solvers.matrices import Entries
+from mpsvm.solvers.matrices import Entries, FactoredMatrix
 from mpsvm.solvers.program import Program, SolverFailure
 
-ROUNDS = 8  # two for each level of a nested loss
+ROUNDS = 10  # two for each level of a nested loss
 
 
 @dataclass
@@ -29,9 +29,9 @@ class _Solution:
 
 
 class Folding:
-    """`program` as the smaller `hinge_program`."""
+    """`program` as the smaller `hinge_program`, which shares an `earlier` folding's matrix if it comes out the same."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, earlier: "Folding | None" = None) -> None:
         rows, columns = program.matrix.shape
         self._matrix, self._rhs, self._offset = program.matrix, program.rhs.copy(), program.offset
         self._low, self._high = np.zeros(rows), np.full(rows, np.inf)
@@ -45,12 +45,12 @@ class Folding:
 
         for _ in range(ROUNDS):
             self._fold_bounds()
-            if not (self._fold_slacks() or self._substitute_maxima()):
+            if not (self._fold_slacks() or self._forget_implied_signs() or self._substitute_maxima()):
                 break
         weights = program.matrix.data.shape[1]
         if weights > min(FEW_WEIGHTS, program.matrix.data.shape[0]):
             self._split_absolute_values()
-        self.hinge_program = self._what_is_left()
+        self.hinge_program = self._what_is_left(earlier)
 
     def fold(self, x: Array, u: Array) -> tuple[Array, Array]:
         """A start for the hinge program. The few variables that a step rewrote keep their old values."""
@@ -117,6 +117,14 @@ class Folding:
         self._undo.append(undo)
         return True
 
+    def _forget_implied_signs(self) -> bool:
+        """A variable that is held above |w| is never negative, so its slope below zero can be any."""
+        has_kink = self._is_auxiliary & self._columns & (self._column_low < self._column_high)
+        if not (found := self._absolute_values(has_kink & (self._column_high < np.inf))):
+            return False
+        self._column_low[found[0]] = self._column_high[found[0]]
+        return True
+
     def _substitute_maxima(self) -> bool:
         """For t >= e and t >= f, write t as f + slack: the second row turns into the slack's bound."""
         matrix, rows = self._matrix, len(self._rows)
@@ -166,7 +174,7 @@ class Folding:
         Both parts can then be left out of a working set, and priced, like any other column.
         """
         matrix, direct, columns = self._matrix, self._matrix.direct, len(self._columns)
-        found = self._absolute_values()
+        found = self._absolute_values(self._is_auxiliary & self._columns & (self._column_low == self._column_high))
         if found is None:
             return
         t, w, above, below, a, size = found  # the rows are a * (size * w - t) <= 0 and its mirror image
@@ -201,11 +209,10 @@ class Folding:
 
         self._undo.append(undo)
 
-    def _absolute_values(self) -> tuple[Array, ...] | None:
-        """The variables t that two rows hold above ``size * |w|``, and that nothing else pushes up."""
+    def _absolute_values(self, candidates: Array) -> tuple[Array, ...] | None:
+        """The candidates t that two rows hold above ``size * |w|``, and that nothing else pushes up."""
         direct, columns = self._matrix.direct, len(self._columns)
-        is_t = self._is_auxiliary & self._columns & (self._column_low == self._column_high)
-        is_t &= self._column_low >= 0
+        is_t = candidates & (self._column_high >= 0)
         if is_t.sum() < 2:
             return None
         pushes_up = direct[is_t[direct.column] & ((direct.value < 0) | (self._low[direct.row] < 0))]
@@ -225,18 +232,19 @@ class Folding:
             return None
         return (floors.column[::2][mirrored], w[0, mirrored], *row[:, mirrored], a[:, mirrored], size[0, mirrored])
 
-    def _what_is_left(self) -> HingeProgram:
+    def _what_is_left(self, earlier: "Folding | None") -> HingeProgram:
         rows, columns, matrix = self._rows, self._columns, self._matrix
         is_data = np.bincount(matrix.outputs.row, minlength=len(rows)) > 0
-        matrix = replace(
+        self._left: FactoredMatrix = replace(
             matrix,
             shape=(int(rows.sum()), int(columns.sum())),
             direct=matrix.direct.renumbered(rows, columns),
             outputs=matrix.outputs.renumbered(rows=rows),
             inputs=matrix.inputs.renumbered(columns=columns),
         )
+        matrix = self._left
         return HingeProgram(
-            matrix.multiplied_out(),
+            earlier.hinge_program.matrix if earlier and matrix.equals(earlier._left) else matrix.multiplied_out(),
             self._rhs[rows],
             self._low[rows],
             self._high[rows],

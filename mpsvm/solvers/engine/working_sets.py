@@ -25,8 +25,8 @@ class _Round(NamedTuple):
     violations: Array
 
 
-def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
-    """A point near the optimum, or None if the objective seems to have no floor."""
+def approach(program: HingeProgram, accuracy: float, budget: Budget, likely: Array | bool = False) -> Point | None:
+    """A point near the optimum, or None if the objective seems to have no floor. `likely` marks columns."""
     required = ~program.is_weight | (program.column_low == program.column_high)
     if (~required).sum() <= FEW_WEIGHTS:
         return _with_all_columns(program, accuracy, budget)
@@ -41,7 +41,7 @@ def approach(program: HingeProgram, accuracy: float, budget: Budget) -> Point | 
         violations = program.column_violations(point.x, point.u) / unit
         return _Round(point, -program.dual_objective(point.x, point.u), point.column_firmness, violations)
 
-    return _generate(solve, required, accuracy, program.is_linear, budget)
+    return _generate(solve, required, required | likely, accuracy, program.is_linear, budget)
 
 
 def _with_all_columns(program: HingeProgram, accuracy: float, budget: Budget) -> Point | None:
@@ -68,15 +68,20 @@ def _by_support_rows(program: HingeProgram, accuracy: float, budget: Budget) -> 
         use, violations = np.abs(point.u - idle.u) / (ROUGH * unit), program.row_violations(point.x, point.u)
         return _Round(point, program.dual_objective(point.x, point.u), use, violations)
 
-    sample = np.random.default_rng(0).random(rows) < FEW_WEIGHTS / rows
-    return _generate(solve, sample | ~program.is_data, accuracy, False, budget)
+    first = ~program.is_data | (np.random.default_rng(0).random(rows) < FEW_WEIGHTS / rows)
+    return _generate(solve, first, first, accuracy, False, budget)
 
 
 def _generate(
-    solve: Callable[[Array, float], _Round | None], required: Array, accuracy: float, is_linear: bool, budget: Budget
+    solve: Callable[[Array, float], _Round | None],
+    required: Array,
+    working: Array,
+    accuracy: float,
+    is_linear: bool,
+    budget: Budget,
 ) -> Point | None:
     """Solve on a working set, price the rest with one product, add the worst, and repeat."""
-    working, wanted, best = required, ROUGH, -np.inf
+    wanted, best = ROUGH, -np.inf
     while result := solve(working, wanted):
         violations = np.where(working, -np.inf, result.violations)
         violated, used = violations > accuracy, int(np.count_nonzero(result.use > 1))

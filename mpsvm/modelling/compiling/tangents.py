@@ -1,0 +1,65 @@
+"""The tangent of a model's concave parts, at the values that its variables hold."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.compiling.affine import Affine, constant, flat
+from mpsvm.modelling.compiling.expressions import Expressions
+from mpsvm.modelling.compiling.objective import Part, priced_parts
+from mpsvm.solvers.matrices import to_dense
+
+# Where a slope is infinite, as a square root's is at 0, it is taken this far inside the domain.
+NUDGE = 1e-12
+
+
+class Tangents:
+    def __init__(self, parts: list[Part], expressions: Expressions) -> None:
+        self._parts, self._expressions = parts, expressions
+        self._atoms: dict[int, tuple[Any, list[Any]]] = {}
+        for node, _ in parts:
+            self._prepare(node)
+
+    def _prepare(self, node: Any) -> None:
+        """Give every variable its columns now, and keep the arguments where the atoms are defined."""
+        if node.is_affine():
+            self._expressions.affine(node)
+            return
+        args = [cp.Variable(arg.shape) if arg.variables() else arg for arg in node.args]
+        self._atoms[id(node)] = atom, _ = node.copy(args), args
+        if atom.domain:
+            for constraint in node.domain:
+                if constraint.is_dcp() and constraint.variables():
+                    self._expressions.constrain(constraint)
+        for arg in node.args:
+            self._prepare(arg)
+
+    def at_current_values(self) -> Affine:
+        """Functions whose sum lies on or above the concave parts, and touches them here."""
+        value = sum(np.sum(price * to_dense(node.value)) for node, price in self._parts)
+        slopes = [slope for node, price in self._parts for slope in self._slopes(node, price)]
+        value -= sum(np.sum(slope * to_dense(node.value)) for node, slope in slopes)
+        lines = [self._expressions.affine(node) * flat(slope) for node, slope in slopes]
+        return Affine.stacked([constant(value), *lines])
+
+    def _slopes(self, node: Any, price: Array) -> list[Part]:
+        """The chain rule, from ``sum(price * node)`` down to its affine arguments."""
+        if node.is_affine():
+            return [(node, price)]
+        parts = priced_parts(node, price) or self._through_atom(node, price)
+        return [slope for part in parts for slope in self._slopes(*part)]
+
+    def _through_atom(self, node: Any, price: Array) -> list[Part]:
+        atom, stand_ins = self._atoms[id(node)]
+        pairs = [(arg, stand_in) for arg, stand_in in zip(node.args, stand_ins, strict=True) if arg.variables()]
+        for floor in -np.inf, NUDGE:
+            for arg, stand_in in pairs:
+                stand_in.save_value(np.maximum(to_dense(arg.value), floor))
+            jacobians = list(map(atom.grad.get, (stand_in for _, stand_in in pairs)))
+            if all(jacobian is not None for jacobian in jacobians):
+                slopes = [J * price if np.isscalar(J) else J @ flat(price) for J in jacobians]
+                if all(np.isfinite(slope).all() for slope in slopes):
+                    return [(arg, s.reshape(arg.shape, order="F")) for (arg, _), s in zip(pairs, slopes, strict=True)]
+        raise ValueError(f"{type(node).__name__} in a concave term has no slope at the current point.")
