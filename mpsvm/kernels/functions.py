@@ -1,53 +1,85 @@
-"""The stock kernels, on dense or sparse points."""
+"""The stock kernels on numbers: dense, sparse, or arrays of any array-API library."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 
-from mpsvm.arrays import Array, Matrix
+from mpsvm.arrays import Array, Matrix, namespace
+from mpsvm.kernels.algebra import BaseKernel, Kernel, as_numbers, check_degree
 from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, to_dense
 
-Kernel = Callable[[Matrix, Matrix], Matrix]
+LEAST_EXPONENT = -300.0  # below it the value is nothing, and its products would be denormal numbers, which are slow
 
 
 def _dot_products(X: Matrix, Z: Matrix) -> Array:
-    return np.asarray(to_dense(X @ Z.T), dtype=float)
+    return to_dense(as_numbers(X) @ as_numbers(Z).T)
+
+
+def squared_lengths(X: Matrix) -> Array:
+    return column_sum_squares(X.T) if namespace(X) is np else namespace(X).sum(X * X, axis=1)
+
+
+def near_origin(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
+    """Both moved by one vector, since expanding ‖x - z‖² far from the origin would lose every digit."""
+    xp = namespace(Z)
+    if xp is not np:
+        return X - xp.mean(Z, axis=0), Z - xp.mean(Z, axis=0)
+    offsets = large_offsets(Z)  # only these, so that sparse points stay sparse
+    return minus_row(X, offsets), minus_row(Z, offsets)
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(BaseKernel):
     """x · z"""
 
-    def __call__(self, X: Matrix, Z: Matrix) -> Array:
+    def _matrix(self, X: Matrix, Z: Matrix) -> Array:
         return _dot_products(X, Z)
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return squared_lengths(as_numbers(X))
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class _WithGamma(BaseKernel):
+    gamma: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.gamma, Real) and 0 < self.gamma < math.inf):
+            raise ValueError(f"The gamma of {type(self).__name__} must be a positive number; got {self.gamma!r}.")
+
+
+@dataclass(frozen=True)
+class Polynomial(_WithGamma):
     """(gamma x · z + coef0) ** degree"""
 
-    gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
 
-    def __call__(self, X: Matrix, Z: Matrix) -> Array:
-        return (_dot_products(self.gamma * X, Z) + self.coef0) ** self.degree
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_degree("The degree of Polynomial", self.degree)
+
+    def _matrix(self, X: Matrix, Z: Matrix) -> Array:
+        return (_dot_products(self.gamma * as_numbers(X), Z) + self.coef0) ** self.degree
 
 
 @dataclass(frozen=True)
-class Tanh:
-    """tanh(gamma x · z + coef0)"""
+class Tanh(_WithGamma):
+    """tanh(gamma x · z + coef0), which is not positive semidefinite."""
 
-    gamma: float = 1.0
     coef0: float = 0.0
 
-    def __call__(self, X: Matrix, Z: Matrix) -> Array:
-        return np.tanh(_dot_products(self.gamma * X, Z) + self.coef0)
+    def _matrix(self, X: Matrix, Z: Matrix) -> Array:
+        return namespace(X).tanh(_dot_products(self.gamma * as_numbers(X), Z) + self.coef0)
 
 
 @dataclass(frozen=True)
-class RBF:
+class RBF(_WithGamma):
     """exp(-gamma ‖x - z‖²)
 
     >>> import numpy as np
@@ -55,17 +87,16 @@ class RBF:
     array([[1.    , 0.6065]])
     """
 
-    gamma: float = 1.0
+    ignores_centre: ClassVar[bool] = True
 
-    def __call__(self, X: Matrix, Z: Matrix) -> Array:
-        X, Z = X.astype(float, copy=False), Z.astype(float, copy=False)
-        offsets = large_offsets(Z)  # expanding the square far from the origin would lose every digit
-        X, Z = minus_row(X, offsets), minus_row(Z, offsets)
+    def _matrix(self, X: Matrix, Z: Matrix) -> Array:
+        X, Z = near_origin(as_numbers(X), as_numbers(Z))
         exponent = _dot_products(2 * self.gamma * X, Z)
-        exponent -= self.gamma * column_sum_squares(X.T)[:, None]
-        exponent -= self.gamma * column_sum_squares(Z.T)
-        # Below -300 the value is nothing, and its products would be denormal numbers, which are slow.
-        return np.exp(np.clip(exponent, -300, 0, out=exponent), out=exponent)
+        exponent -= self.gamma * squared_lengths(X)[:, None]
+        exponent -= self.gamma * squared_lengths(Z)
+        xp = namespace(exponent)
+        exponent = xp.clip(exponent, LEAST_EXPONENT, 0.0)
+        return xp.exp(exponent)
 
 
 KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
@@ -74,17 +105,3 @@ KERNELS: dict[str, Callable[[float, int, float], Kernel]] = {
     "rbf": lambda gamma, degree, coef0: RBF(gamma),
     "tanh": lambda gamma, degree, coef0: Tanh(gamma, coef0),
 }
-
-
-def evaluate(kernel: Kernel, X: Matrix, Z: Matrix) -> Array:
-    """``kernel(X, Z)`` as a dense matrix of finite numbers, or an error."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        matrix = np.asarray(to_dense(kernel(X, Z)), dtype=float)
-    if matrix.shape != (X.shape[0], Z.shape[0]):
-        raise ValueError(
-            f"kernel(X, Z) must return one row for each point of X and one column for each point of Z: "
-            f"the shape {(X.shape[0], Z.shape[0])}, not {matrix.shape}."
-        )
-    if not np.isfinite(matrix).all():
-        raise ValueError("The kernel gave NaN or infinity. Use standardize=True, or a lower degree or gamma.")
-    return matrix

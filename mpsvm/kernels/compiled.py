@@ -1,0 +1,200 @@
+"""Values of the stock kernels, as plain Numba functions over arrays.
+
+`LANES` points at a time are transposed into a tile, and the other points stream past it. Every value is summed in
+the order of the features, so it has the same bits whichever block, thread or storage format it is computed in.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from mpsvm.arrays import Array
+from mpsvm.kernels.functions import LEAST_EXPONENT
+from mpsvm.kernels.lanes import LANES, load, multiply_add, spread, store
+
+POWER, EXPONENTIAL, TANH = range(3)
+STREAMED = 64  # points per pass over a tile: their values then stay in the first-level cache
+
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in a float's lowest bits
+
+compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+
+
+class Formula(NamedTuple):
+    """k(x, z) = shape(scale (x · z + x's offset + z's offset) + shift)"""
+
+    shape: int
+    scale: float
+    shift: float
+    degree: int
+
+
+class Points(NamedTuple):
+    """Point i is ``values[starts[i]:starts[i + 1]]``, at those `features` if it `is_sparse`."""
+
+    values: Array
+    starts: Array
+    features: Array
+    offsets: Array
+    width: int
+    is_sparse: bool
+
+
+@compiled
+def fill_rows(formula: Formula, X: Points, rows: Array, columns: Array, out: Array, slots: Array) -> None:
+    """``out[slots[r], c] = k(X[rows[r]], X[columns[c]])``"""
+    tile, places, values = _workspace(X, rows)
+    for first in range(0, len(rows), LANES):
+        tiled = rows[first : first + LANES]
+        _fill_tile(X, tiled, tile, places)
+        for start in range(0, len(columns), STREAMED):
+            streamed = columns[start : start + STREAMED]
+            _kernel_values(formula, tile, places, X, streamed, values)
+            for lane in range(len(tiled)):
+                row = out[slots[first + lane], start:]
+                for s in range(len(streamed)):
+                    row[s] = values[s, lane]
+
+
+@compiled
+def fill_products(
+    formula: Formula, X: Points, rows: Array, Z: Points, columns: Array, coefficients: Array, out: Array
+) -> None:
+    """``out = k(X[rows], Z[columns]) @ coefficients``, with no kernel value stored."""
+    tile, places, values = _workspace(X, rows)
+    totals = _aligned(coefficients.shape[1])
+    for first in range(0, len(rows), LANES):
+        tiled = rows[first : first + LANES]
+        _fill_tile(X, tiled, tile, places)
+        for output in range(len(totals)):
+            store(totals, output, spread(0.0))
+        for start in range(0, len(columns), STREAMED):
+            streamed, factors = columns[start : start + STREAMED], coefficients[start:]
+            _kernel_values(formula, tile, places, Z, streamed, values)
+            for output in range(len(totals)):
+                total = load(totals, output)
+                for s in range(len(streamed)):
+                    total = multiply_add(spread(factors[s, output]), load(values, s), total)
+                store(totals, output, total)
+        for lane in range(len(tiled)):
+            for output in range(len(totals)):
+                out[first + lane, output] = totals[output, lane]
+
+
+@compiled
+def add_rows(matrix: Array, rows: Array, coefficients: Array, total: Array) -> None:
+    """``total += coefficients @ matrix[rows]``, with no copy."""
+    for r in range(len(rows)):
+        row, coefficient = matrix[rows[r]], coefficients[r]
+        for c in range(len(total)):
+            total[c] += coefficient * row[c]
+
+
+@compiled
+def _aligned(rows: int) -> Array:
+    """Zeros whose rows start on cache lines."""
+    memory = np.zeros(rows * LANES + 8)
+    start = -np.int64(memory.ctypes.data // 8) % 8
+    return memory[start : start + rows * LANES].reshape(rows, LANES)
+
+
+@compiled
+def _workspace(X: Points, rows: Array) -> tuple[Array, Array, Array]:
+    """A tile has a row for each feature in use, then one for the offsets. `places` gives a sparse feature's row."""
+    height = X.width
+    if X.is_sparse:
+        longest = 0
+        for i in rows:
+            longest = max(longest, np.int64(X.starts[i + 1] - X.starts[i]))
+        height = 1 + min(height, LANES * longest)  # row 0 stays zero, for the features that the tile lacks
+    return _aligned(height + 1), np.zeros(X.width * X.is_sparse, np.uint32), _aligned(STREAMED + 3)
+
+
+@compiled
+def _fill_tile(X: Points, rows: Array, tile: Array, places: Array) -> None:
+    for feature in range(len(places)):
+        places[feature] = 0
+    used = 0
+    for lane in range(len(rows)):
+        i = rows[lane]
+        values, features = X.values[X.starts[i] : X.starts[i + 1]], X.features[X.starts[i] :]
+        tile[-1, lane] = X.offsets[i]
+        if X.is_sparse:
+            for k in range(len(values)):
+                if not places[features[k]]:
+                    used += 1
+                    places[features[k]] = used
+                    store(tile, used, spread(0.0))
+                tile[places[features[k]], lane] += values[k]
+        else:
+            for k in range(len(values)):
+                tile[k, lane] = values[k]
+
+
+@compiled
+def _kernel_values(formula: Formula, tile: Array, places: Array, Z: Points, streamed: Array, out: Array) -> None:
+    """``out[s, lane] = k(Z[streamed[s]], the tile's point in that lane)``"""
+    values, starts, features, offsets, width, is_sparse = Z
+    one, tile_offsets, last = spread(1.0), load(tile, len(tile) - 1), len(streamed) - 1
+    if is_sparse:
+        for s in range(len(streamed)):
+            i = streamed[s]
+            total = multiply_add(one, spread(offsets[i]), tile_offsets)
+            for k in range(starts[i], starts[i + 1]):
+                total = multiply_add(spread(values[k]), load(tile, places[features[k]]), total)
+            store(out, s, total)
+    else:
+        for s in range(0, len(streamed), 4):  # four points share each load from the tile
+            a, b, c, d = streamed[s], streamed[min(s + 1, last)], streamed[min(s + 2, last)], streamed[min(s + 3, last)]
+            total_a = multiply_add(one, spread(offsets[a]), tile_offsets)
+            total_b = multiply_add(one, spread(offsets[b]), tile_offsets)
+            total_c = multiply_add(one, spread(offsets[c]), tile_offsets)
+            total_d = multiply_add(one, spread(offsets[d]), tile_offsets)
+            for k in range(np.uint64(width)):
+                feature = load(tile, k)
+                total_a = multiply_add(spread(values[starts[a] + k]), feature, total_a)
+                total_b = multiply_add(spread(values[starts[b] + k]), feature, total_b)
+                total_c = multiply_add(spread(values[starts[c] + k]), feature, total_c)
+                total_d = multiply_add(spread(values[starts[d] + k]), feature, total_d)
+            store(out, s, total_a)
+            store(out, s + 1, total_b)
+            store(out, s + 2, total_c)
+            store(out, s + 3, total_d)
+    _apply_shape(formula, out.reshape(out.size)[: len(streamed) * LANES])
+
+
+@compiled
+def _apply_shape(formula: Formula, values: Array) -> None:
+    shape, scale, shift, degree = formula
+    if shape == EXPONENTIAL:
+        for k in range(len(values)):
+            values[k] = _exp(scale * values[k])
+    elif shape == TANH:
+        for k in range(len(values)):
+            values[k] = math.tanh(scale * values[k] + shift)
+    elif degree == 1:
+        for k in range(len(values)):
+            values[k] = scale * values[k] + shift
+    else:
+        bases = values.copy()
+        for k in range(len(values)):
+            values[k] = bases[k] = scale * values[k] + shift
+        for _ in range(degree - 1):
+            for k in range(len(values)):
+                values[k] *= bases[k]
+
+
+@compiled
+def _exp(x: float) -> float:
+    """exp(min(x, 0)) as 2ⁿ times a Taylor series. Unlike the C library's, it vectorises."""
+    x = 0.0 if x > 0 else x
+    x = LEAST_EXPONENT if x < LEAST_EXPONENT else x
+    rounded = x * (1 / math.log(2)) + _ROUNDER
+    rest = x - (rounded - _ROUNDER) * math.log(2)
+    series = _TAYLOR[0]
+    for coefficient in _TAYLOR[1:]:
+        series = series * rest + coefficient
+    return series * np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)

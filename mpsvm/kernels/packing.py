@@ -1,0 +1,88 @@
+"""Put kernels and points into the form that the compiled functions take, and share their work among threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.kernels.algebra import BaseKernel, as_numbers
+from mpsvm.kernels.compiled import EXPONENTIAL, POWER, TANH, Formula, Points, fill_products
+from mpsvm.kernels.functions import RBF, Linear, Polynomial, Tanh, near_origin, squared_lengths
+from mpsvm.kernels.lanes import LANES
+from mpsvm.solvers.matrices import to_dense
+
+# Work is counted in multiply-adds, of which a core does some 5e10 a second.
+SHAPE_COST = 25  # of one exp
+SPARSE_COST = 3  # of one stored entry
+WORTH_THREADS = 3e7
+LONGEST_PIECE = 2e9  # so that Ctrl-C is soon noticed
+
+
+def formula_of(kernel: BaseKernel) -> Formula | None:
+    if type(kernel) is RBF:
+        return Formula(EXPONENTIAL, 2.0 * float(kernel.gamma), 0.0, 1)
+    if type(kernel) is Polynomial:
+        return Formula(POWER, float(kernel.gamma), float(kernel.coef0), int(kernel.degree))
+    if type(kernel) is Tanh:
+        return Formula(TANH, float(kernel.gamma), float(kernel.coef0), 1)
+    return Formula(POWER, 1.0, 0.0, 1) if type(kernel) is Linear else None
+
+
+def points_of(formula: Formula, X: Matrix, Z: Matrix) -> tuple[Points, Points]:
+    """X and Z, both in the format that is faster for Z."""
+    is_same, X, Z = X is Z, as_numbers(X), as_numbers(Z)
+    if formula.shape == EXPONENTIAL:
+        X, Z = near_origin(X, Z)
+    stored = Z.nnz if sp.issparse(Z) else np.count_nonzero(Z != 0)
+    is_sparse = bool(SPARSE_COST * stored < Z.shape[0] * Z.shape[1])
+    packed = _packed(formula, Z, is_sparse)
+    return packed if is_same else _packed(formula, X, is_sparse), packed
+
+
+def _packed(formula: Formula, X: Matrix, is_sparse: bool) -> Points:
+    rows, width = X.shape
+    if is_sparse and sp.issparse(X):
+        X = X.tocsr()
+        values, starts, features = X.data, X.indptr, X.indices
+    elif is_sparse:
+        stored = np.flatnonzero(X != 0)
+        values, starts, features = X.ravel()[stored], stored.searchsorted(width * np.arange(rows + 1)), stored % width
+    else:
+        values, starts, features = to_dense(X).ravel(), width * np.arange(rows + 1), np.zeros(0)
+    offsets = -squared_lengths(X) / 2 if formula.shape == EXPONENTIAL else np.zeros(rows)
+    values = np.require(values, requirements="CW")  # Numba would compile again for read-only arrays
+    return Points(values, starts.astype(np.uint64), features.astype(np.uint32), offsets, width, is_sparse)
+
+
+def in_pieces(task: Callable[[slice], object], length: int, work: float, threads: int) -> None:
+    """Run `task` on slices that cover ``range(length)``."""
+    threads = threads if work > WORTH_THREADS else 1
+    count = threads * (1 + int(work / threads / LONGEST_PIECE))
+    step = LANES * max(1, -(-length // (LANES * count)))
+    pieces = [slice(start, start + step) for start in range(0, length, step)]
+    if threads == 1:
+        for piece in pieces:
+            task(piece)
+    else:
+        with ThreadPoolExecutor(threads, "mpsvm") as pool:
+            list(pool.map(task, pieces))
+
+
+def cost_of(points: Points) -> float:
+    """The work in one kernel value."""
+    return SHAPE_COST + len(points.values) / max(1, len(points.offsets)) * (SPARSE_COST if points.is_sparse else 1)
+
+
+def products(
+    formula: Formula, X: Points, rows: Array, Z: Points, columns: Array, coefficients: Array, threads: int
+) -> Array:
+    """``k(X[rows], Z[columns]) @ coefficients``"""
+    product, factors = np.empty((len(rows), coefficients.shape[1])), np.array(coefficients, float, order="C")
+
+    def fill(piece: slice) -> None:
+        fill_products(formula, X, rows[piece], Z, columns, factors, product[piece])
+
+    in_pieces(fill, len(rows), len(rows) * len(columns) * cost_of(Z), threads)
+    return product

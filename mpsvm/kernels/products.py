@@ -1,0 +1,28 @@
+"""A kernel classifier's decision values."""
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.kernels.algebra import Kernel, as_object, evaluate, finite
+
+BLOCK_ENTRIES = 2**20
+WORTH_COMPILED_CODE = 2**17  # kernel values; fewer take NumPy a millisecond, and Numba longer than that to import
+
+
+def kernel_times(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Array, threads: int = 1) -> Array:
+    """``kernel(X, Z) @ coefficients``, without ever holding all of ``kernel(X, Z)``."""
+    product = np.zeros((X.shape[0], coefficients.shape[1]))
+    if not len(coefficients):
+        return product
+    kernel, (X, Z) = as_object(kernel).simplified(X, Z)
+    if X.shape[0] * Z.shape[0] >= WORTH_COMPILED_CODE:
+        from mpsvm.kernels.packing import formula_of, points_of, products
+
+        if formula := formula_of(kernel):
+            rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])
+            X, Z = points_of(formula, X, Z)
+            return finite(products(formula, X, rows, Z, columns, coefficients, threads))
+    step = max(256, BLOCK_ENTRIES // Z.shape[0])
+    for start in range(0, X.shape[0], step):
+        product[start : start + step] = evaluate(kernel, X[start : start + step], Z) @ coefficients
+    return product

@@ -1,0 +1,120 @@
+"""Products with a kernel matrix that is never held whole: blocked, threaded, and behind a bounded cache of rows."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.kernels.algebra import Kernel, as_object, evaluate, finite
+from mpsvm.kernels.compiled import add_rows, fill_rows
+from mpsvm.kernels.packing import cost_of, formula_of, in_pieces, points_of, products
+from mpsvm.kernels.products import BLOCK_ENTRIES
+
+READ_COST = 15  # of one value from the cache, in multiply-adds
+WORTH_CACHING = 80  # a cheaper value is computed again faster than it is stored and fetched
+FEWEST_USEFUL_ROWS = 1000
+
+
+class RowCache:
+    """The most recently used rows of the kernel matrix, cut to some `columns`."""
+
+    def __init__(self, columns: Array, rows: int, capacity: int) -> None:
+        self.columns, self.lock = columns, threading.Lock()
+        self.values = np.empty((capacity, len(columns)))  # takes up memory only as it fills
+        self._slot_of, self._row_in = np.full(rows, -1), np.full(capacity, -1)
+        self._last_use = np.zeros(capacity, int)
+
+    def slots(self, rows: Array, fill: Callable[[Array, Array, Array, Array], None]) -> Array:
+        """Where these distinct rows are in `values`, once `fill(rows, columns, values, slots)` has added the rest."""
+        slots, now = self._slot_of[rows], self._last_use.max() + 1
+        is_held = (slots >= 0) & (self._row_in[slots] == rows)
+        self._last_use[slots[is_held]] = now
+        if not is_held.all():
+            missing = rows[~is_held]
+            freed = slots[~is_held] = np.argsort(self._last_use, kind="stable")[: len(missing)]
+            self._row_in[freed] = -1  # in case `fill` is interrupted
+            fill(missing, self.columns, self.values, freed)
+            self._slot_of[missing], self._row_in[freed], self._last_use[freed] = freed, missing, now
+        return slots
+
+
+class KernelRows:
+    """The kernel matrix K of the points X, which is X itself if `kernel` is None.
+
+    Threads, two-class problems, values of C and folds may all share one. `groups` numbers each point's class. Each
+    class has its own share of the cache, so a problem on two classes computes no value for the others.
+    """
+
+    def __init__(
+        self, kernel: Kernel | None, X: Matrix, groups: Array | None = None, cache_bytes: float = 2**28, threads: int = 1
+    ) -> None:
+        self.threads, self.cache_bytes, self._formula, self._matrix = threads, cache_bytes, None, None
+        size = X.shape[0]
+        capacity = int(np.clip(cache_bytes // (8 * size), 1, size))
+        if kernel is not None:
+            self.kernel, (self._X,) = as_object(kernel).simplified(X)
+            self._formula = formula_of(self.kernel)
+        if self._formula is not None:
+            self._points = points_of(self._formula, self._X, self._X)[0]
+            self._cost = cost_of(self._points)
+            if self._cost < WORTH_CACHING or capacity < min(size, FEWEST_USEFUL_ROWS):
+                capacity = 0
+        elif kernel is None:
+            self._matrix, capacity = np.require(X, float, "CW"), 0
+        self._groups = np.zeros(size, int) if groups is None else groups
+        self._position = np.zeros(size, int)  # of each point in its group
+        self._caches = {}
+        for group in np.unique(self._groups) if capacity else ():
+            columns = np.flatnonzero(self._groups == group)
+            self._position[columns] = np.arange(len(columns))
+            self._caches[group] = RowCache(columns, size, capacity)
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        """``K[rows][:, columns]``"""
+        if self._matrix is not None:
+            return self._matrix[np.ix_(rows, columns)]
+        block = np.empty((len(rows), len(columns)))
+        self._fill(rows, columns, block, np.arange(len(rows)))
+        return block
+
+    def times(self, sources: Array, coefficients: Array, targets: Array) -> Array:
+        """``coefficients @ K[sources][:, targets]``, for distinct sources."""
+        if self._matrix is not None:
+            total = np.zeros(len(self._matrix))
+            add_rows(self._matrix, sources, coefficients, total)
+            return total[targets]
+        if not self._caches:
+            return self._times_afresh(sources, coefficients, targets)
+        product, groups = np.empty(len(targets)), self._groups[targets]
+        for group in np.flatnonzero(np.bincount(groups)):
+            is_own = groups == group
+            product[is_own] = self._times_cached(self._caches[group], sources, coefficients, targets[is_own])
+        return finite(product)
+
+    def _times_afresh(self, sources: Array, coefficients: Array, targets: Array) -> Array:
+        assert self._formula is not None
+        X, factors = self._points, coefficients[:, None]
+        return finite(products(self._formula, X, targets, X, sources, factors, self.threads)[:, 0])
+
+    def _times_cached(self, cache: RowCache, sources: Array, coefficients: Array, targets: Array) -> Array:
+        capacity, width = cache.values.shape
+        if self._formula is not None and len(targets) * self._cost < width * READ_COST:
+            return self._times_afresh(sources, coefficients, targets)
+        total = np.zeros(width)
+        for start in range(0, len(sources), capacity):
+            piece = slice(start, start + capacity)
+            with cache.lock:
+                add_rows(cache.values, cache.slots(sources[piece], self._fill), coefficients[piece], total)
+        return total[self._position[targets]]
+
+    def _fill(self, rows: Array, columns: Array, out: Array, slots: Array) -> None:
+        def fill(piece: slice) -> None:
+            fill_rows(self._formula, self._points, rows[piece], columns, out, slots[piece])
+
+        if self._formula is not None:
+            in_pieces(fill, len(rows), len(rows) * len(columns) * self._cost, self.threads)
+            return
+        Z, step = self._X[columns], max(1, BLOCK_ENTRIES // len(columns))
+        for start in range(0, len(rows), step):
+            out[slots[start : start + step]] = evaluate(self.kernel, self._X[rows[start : start + step]], Z)
