@@ -1,29 +1,26 @@
 """The scikit-learn classifier that any declared model becomes."""
 
-import copy
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self
 
-from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Rule, RuleAudit, rule_classes
 from mpsvm.modelling.auditing import audit
-from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.fitting import fit_to
+from mpsvm.modelling.kernel_map import weighted_sum
 from mpsvm.modelling.model import Model
-from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
-from mpsvm.modelling.training_set import TrainingSet, checked_points, name_features, training_set
-from mpsvm.multiclass import class_scores
+from mpsvm.modelling.predictor import Predictor
+from mpsvm.modelling.training_set import TrainingSet, name_features, training_set
 
 
-class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
+class ModelClassifier(Predictor):
     """A classifier that is defined by an optimisation model. Subclass it and write `formulate`.
 
-    Annotated class attributes become keyword parameters, beside the shared ones below.
+    Annotated class attributes become keyword parameters, beside the shared ones below. A class that sets
+    ``gram = True`` gets the training rows' kernel matrix as X. One that sets ``joint = True`` gets class
+    indices as y, and models all the classes at once.
 
     Parameters
     ----------
@@ -41,8 +38,8 @@ class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         Bounds that every input obeys. They narrow the rules' regions.
     standardize : bool
         Centre and scale the features inside the fit. Rules, `domain` and `coef_` stay in the user's units.
-    multiclass : "ovr" or "ovo"
-        One class against the rest, or one against one.
+    multiclass : "ovr", "ovo" or "ecoc"
+        One class against the rest, one against one (the default with `gram`), or an error-correcting code.
     class_weight : None, "balanced" or dict
         Multiplies each class's row weights.
     solver : str
@@ -88,23 +85,24 @@ class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     (array([[1.]]), array([-2.]), 'optimal')
     """
 
-    kernel: Any = "linear"
-    gamma: float | str = "scale"
-    degree: int = 3
-    coef0: float = 0.0
     basis: Any = None
     knowledge: Rule | Collection[Rule] | None = None
     knowledge_weight: float | str = "auto"
     domain: Any = None
-    standardize: bool = False
     multiclass: str = "ovr"
     class_weight: dict[Any, float] | str | None = None
     solver: str = "auto"
     tol: float = 1e-6
     time_limit: float | None = None
-    n_jobs: int | None = None
     verbose: bool = False
     random_state: Any = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        if cls.gram and cls.joint:
+            raise TypeError(f"{cls.__name__} sets both gram and joint. A joint model takes a kernel without gram.")
+        if vars(cls).get("gram") and "multiclass" not in vars(cls):
+            cls.multiclass = "ovo"  # the matrices are smaller
+        super().__init_subclass__(**kwargs)
 
     def formulate(self, X: Matrix, y: Array, weight: Array) -> Model:
         """The model of one two-class problem.
@@ -113,6 +111,10 @@ class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         are filled from the keywords of `fit`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define formulate(self, X, y, weight).")
+
+    def combination(self) -> Callable[[list[Array], Array], Array]:
+        """With `gram` and `kernels`, the function that makes one matrix of theirs and the model's `kernel_weights`."""
+        return weighted_sum
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **keywords: Any) -> Self:
         """Solve the model on this data. `keywords` go to `formulate`, cut to the rows that it sees."""
@@ -129,38 +131,7 @@ class ModelClassifier(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
             fit_to(fitted, TrainingSet.without_rows(fitted, fitted.n_features_in_, classes))
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """A value that is positive for ``classes_[1]`` or, with more than two classes, a score for each."""
-        check_is_fitted(self)
-        scores = self._scores(checked_points(self, X))
-        return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-
     def audit(self, rules: Rule | Iterable[Rule] | None = None) -> list[RuleAudit]:
         """For each rule (by default, of `knowledge`): does its region get its label? If not, where not?"""
         check_is_fitted(self)
         return audit(self, self.knowledge if rules is None else rules)
-
-    def _scores(self, X: Matrix) -> Array:
-        products = self._kernel_map.times(X, self.dual_coef_.T) if self._kernel_map else X @ self.coef_.T
-        decisions = products + self.intercept_
-        return decisions if len(self.classes_) == 2 else class_scores(decisions, self._code)
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[Self]:
-        """An unfitted copy to work on. This estimator takes over its state only if no error is raised."""
-        check_parameters(self)
-        draft = copy.copy(self)
-        for name in [name for name in vars(draft) if name.endswith("_") and not name.startswith("_")]:
-            delattr(draft, name)
-        yield draft
-        self.__dict__ = draft.__dict__
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        return tags

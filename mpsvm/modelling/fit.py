@@ -1,13 +1,15 @@
 """One fit, prepared and ready for a solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mpsvm.arrays import Array
+from mpsvm.modelling.gram import GramProblem
+from mpsvm.modelling.joint import JointProblem
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
@@ -29,11 +31,17 @@ class Fit:
     knowledge: Knowledge
     budget: Budget
     count_done: Callable[[], object]
+    memory: dict[Any, Any] = field(default_factory=dict)  # what a search's last fit on these rows left
 
     @property
     def columns(self) -> int:
         """The number of features or, with a kernel, of points in the basis."""
         return self.data.X.shape[1] if self.kernel_map is None else self.kernel_map.basis.shape[0]
+
+    @property
+    def problems(self) -> Array:
+        """The sides of each problem to solve: the code's columns or, for a joint model, one with every class."""
+        return np.ones((1, len(self.code)), int) if self.estimator.joint else self.code.T
 
     def own_columns(self, sides: Array) -> Any:
         """Unless a basis was asked for, a problem's basis leaves out the rows that take no part in it."""
@@ -44,7 +52,8 @@ class Fit:
     def problem(self, sides: Array) -> TwoClassProblem:
         data = self.data.subset(sides[self.data.labels] != 0)
         kernel_map = self.kernel_map and self.kernel_map.keeping(self.own_columns(sides))
-        return TwoClassProblem(data, sides, self.standardizer, kernel_map, self.knowledge)
+        kind = JointProblem if self.estimator.joint else GramProblem if self.estimator.gram else TwoClassProblem
+        return kind(data, sides, self.standardizer, kernel_map, self.knowledge)
 
     def solve_each(self, solve: Callable[[TwoClassProblem], Solution]) -> list[Solution]:
         def task(sides: Array) -> Solution:
@@ -53,4 +62,4 @@ class Fit:
             return solution
 
         entries = self.data.X.size if self.kernel_map is None else len(self.data.rows) * self.columns
-        return run_all([partial(task, sides) for sides in self.code.T], entries, self.estimator.n_jobs, self.budget)
+        return run_all([partial(task, sides) for sides in self.problems], entries, self.estimator.n_jobs, self.budget)

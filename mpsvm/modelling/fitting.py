@@ -11,8 +11,9 @@ from mpsvm.errors import ConstantClassifierWarning
 from mpsvm.knowledge import check_consistent, check_domain, resolve_rules
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitted_state import store
-from mpsvm.modelling.kernel_map import kernel_map
+from mpsvm.modelling.kernel_map import KernelMap, kernel_map
 from mpsvm.modelling.kernel_rules import rounds_of
+from mpsvm.modelling.memory import memory_for
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.special import refuse_displaced_solver, special_solver
@@ -23,21 +24,27 @@ from mpsvm.multiclass import code_for
 
 
 def fit_to(estimator: Any, data: TrainingSet) -> None:
-    code = code_for(len(data.classes), estimator.multiclass)
-    with budget_for(estimator, code.shape[1]) as (budget, count_done):
+    code = code_for(len(data.classes), "ovr" if estimator.joint else estimator.multiclass)
+    with budget_for(estimator, 1 if estimator.joint else code.shape[1]) as (budget, count_done):
         knowledge = _knowledge(estimator, data)
-        if estimator.standardize and len(data.rows):
-            standardizer = Standardizer.fitted_to(data.X, data.sample_weight)
-        else:
-            standardizer = Standardizer.identity(data.X.shape[1])
-        mapping = None if estimator.kernel == "linear" else kernel_map(estimator, data, standardizer)
-        for fit in rounds_of(Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done)):
-            solutions = _solve(fit)
-            weights = np.zeros((len(solutions), fit.columns))
-            for row, sides, solution in zip(weights, code.T, solutions, strict=True):
-                row[fit.own_columns(sides)] = solution.w
-            store(estimator, data, code, solutions, weights, standardizer, fit.kernel_map)
+        standardizer, mapping = units_and_map(estimator, data)
+        estimator.classes_ = data.classes
+        with memory_for(estimator, data, code, mapping) as memory:
+            first = Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done, memory)
+            for fit in rounds_of(first):
+                solutions = _solve(fit)
+                weights = _weights(fit, solutions)
+                store(estimator, data, code, solutions, weights, standardizer, fit.kernel_map)
     _warn_of_doubts(estimator, weights, knowledge)
+
+
+def units_and_map(estimator: Any, data: TrainingSet) -> tuple[Standardizer, KernelMap | None]:
+    if estimator.standardize and len(data.rows):
+        standardizer = Standardizer.fitted_to(data.X, data.sample_weight)
+    else:
+        standardizer = Standardizer.identity(data.X.shape[1])
+    is_linear = estimator.kernel == "linear" and not estimator.gram
+    return standardizer, None if is_linear else kernel_map(estimator, data, standardizer)
 
 
 def _solve(fit: Fit) -> list[Solution]:
@@ -46,6 +53,16 @@ def _solve(fit: Fit) -> list[Solution]:
         return solutions
     refuse_displaced_solver(fit.estimator)
     return fit.solve_each(lambda problem: problem.solve(fit.estimator, fit.budget))
+
+
+def _weights(fit: Fit, solutions: list[Solution]) -> Array:
+    """A row for each function, and a column for each feature or each point of the basis."""
+    if fit.estimator.joint:
+        return solutions[0].w
+    weights = np.zeros((len(solutions), fit.columns))
+    for row, sides, solution in zip(weights, fit.code.T, solutions, strict=True):
+        row[fit.own_columns(sides)] = solution.w
+    return weights
 
 
 def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:

@@ -14,11 +14,15 @@ class Model:
     Parameters
     ----------
     w, b : CVXPY expressions
-        The weights, one for each column of X, and the intercept. `b` may be a number, such as 0.
+        The weights, one for each column of X, and the intercept. `b` may be a number, such as 0. In a dual
+        model it is the constraint ``y @ alpha == 0``, whose multiplier is the intercept. In a joint model,
+        `w` has a column for each class, and `b` an entry for each.
     terms : dict of scalar CVXPY expressions
         Their values come back, under the same names, in the estimator's ``terms_``.
     constraints : dict of CVXPY constraints
         Their multipliers come back in ``duals_``. The one named "margin" defines ``support_``.
+    kernel_weights : CVXPY expression, numbers or constraint
+        With `kernels`, each one's weight in the classifier. A constraint stands for its multipliers.
 
     Examples
     --------
@@ -32,23 +36,31 @@ class Model:
     b: Any
     terms: dict[str, Any] = field(default_factory=dict)
     constraints: dict[str, Any] = field(default_factory=dict)
+    kernel_weights: Any = None
+
+    def __post_init__(self) -> None:
+        self._first = {"w": self.w, "b": self.b}
 
     def variables(self) -> list[cp.Variable]:
         parts = [self.w, self.b, *self.terms.values(), *self.constraints.values()]
         return list({variable.id: variable for part in parts for variable in part.variables()}.values())
 
 
-def checked(model: object, columns: int) -> Model:
-    """A copy of what `formulate` returned, with numbers as constants, or an error that says what is off."""
+def checked(model: object, shape: tuple[int, ...], gram: bool = False, kernels: int = 0) -> Model:
+    """A copy of what `formulate` returned, with numbers as constants, or an error that says what is off.
+
+    `shape` is the one that `w` must have.
+    """
     if not isinstance(model, Model):
         raise TypeError(f"formulate must return a Model, not {type(model).__name__}. Is its 'return' missing?")
     for kind in "terms", "constraints":
         if not isinstance(getattr(model, kind), dict):
             raise TypeError(f"A Model's {kind} are a dict from names to CVXPY objects: {kind}={{'name': ...}}.")
-    w, b = _expression(model.w, "w"), _scalar(model.b, "b")
-    if w.shape != (columns,):
-        raise ValueError(f"The model's w has the shape {w.shape}, but X has {columns} columns: use X.shape[1].")
-    if not (w.is_affine() and b.is_affine()):
+    w, b = _expression(model.w, "w"), _intercept(model.b, shape[1:], gram)
+    if w.shape != shape:
+        cure = f"(X.shape[1], {shape[1]}), a column for each class" if shape[1:] else "X.shape[1]"
+        raise ValueError(f"The model's w has the shape {w.shape}, but X has {shape[0]} columns: use {cure}.")
+    if not all(part.is_affine() for part in [w, *(b.args if isinstance(b, cp.Constraint) else [b])]):
         raise ValueError("The model's w and b must be variables, or affine expressions of variables.")
     if not (model.terms or model.constraints):
         raise ValueError("The model has no terms and no constraints. Give it terms={'name': ...} to minimise.")
@@ -59,7 +71,47 @@ def checked(model: object, columns: int) -> Model:
                 f"The constraint {name!r} is a {type(constraint).__name__}, not a CVXPY constraint. "
                 "Write each as one comparison of a variable, such as w >= 0, under a name of its own."
             )
-    return Model(w, b, terms, dict(model.constraints))
+    result = Model(w, b, terms, dict(model.constraints), _kernel_weights(model.kernel_weights, kernels))
+    _check_replacements(result, model._first)
+    return result
+
+
+def _intercept(b: Any, shape: tuple[int, ...], gram: bool) -> Any:
+    if isinstance(b, cp.Constraint):
+        if not (gram and isinstance(b, cp.constraints.Equality) and b.size == 1):
+            raise TypeError("As a constraint, b is one equation, y @ alpha == 0, in a class that sets gram = True.")
+        return b
+    if not shape:
+        return _scalar(b, "b")
+    b = _expression(b, "b")
+    if b.shape not in ((), shape):
+        raise ValueError(f"The model's b has the shape {b.shape}, but needs an entry for each of {shape[0]} classes.")
+    return b if b.shape else b * np.ones(shape)
+
+
+def _kernel_weights(weights: Any, kernels: int) -> Any:
+    if not kernels and weights is None:
+        return None
+    if not isinstance(weights, cp.Constraint | cp.Expression):
+        weights = cp.Constant(np.asarray(() if weights is None else weights, float))
+    if weights.shape != (kernels,):
+        raise ValueError(
+            f"The model's kernel_weights need one entry for each of the class's {kernels} kernels: pass "
+            "Model(..., kernel_weights=...) numbers, a variable, or the constraint whose multipliers they are."
+        )
+    return weights
+
+
+def _check_replacements(model: Model, first: dict[str, Any]) -> None:
+    """After ``model.b = 0``, the constraints would go on using an intercept that the classifier lacks."""
+    for name, old in first.items():
+        if isinstance(old, cp.Expression) and old is not (new := getattr(model, name)):
+            used = {v.id for part in [*model.terms.values(), *model.constraints.values()] for v in part.variables()}
+            if any(v.id in used for v in old.variables()) and not any(v.id in used for v in new.variables()):
+                raise ValueError(
+                    f"The model's {name} was replaced, but its terms and constraints still use the old one. "
+                    f"Constrain it instead, as in model.constraints['fixed'] = model.{name} == 0."
+                )
 
 
 def _expression(value: object, name: str) -> cp.Expression:

@@ -7,16 +7,23 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 from sklearn.base import BaseEstimator
 
 from mpsvm.kernels import KERNELS
 
+Check = tuple[Callable[[Any], bool], str]  # whether a value is allowed, and what is allowed, in words
+
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class AnnotatedEstimator(BaseEstimator):
-    """An estimator whose annotated class attributes are its keyword parameters."""
+    """An estimator whose annotated class attributes are its keyword parameters.
+
+    A class's `checks` add to those of its bases, and to the shared ones.
+    """
+
+    checks: ClassVar[dict[str, Check]] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         # A plain `C = 10` in a subclass must change the default, which a dataclass would not do.
@@ -46,8 +53,8 @@ def _is_one_of(value: Any, *choices: str | None) -> bool:
     return (value is None or isinstance(value, str)) and value in choices
 
 
-def _is_kernel(value: Any) -> bool:
-    return (callable(value) and not isinstance(value, type)) or _is_one_of(value, *KERNELS, "precomputed")
+def _is_function(value: Any) -> bool:
+    return (callable(value) and not isinstance(value, type)) or _is_one_of(value, *KERNELS)
 
 
 def _is_basis(value: Any) -> bool:
@@ -56,11 +63,23 @@ def _is_basis(value: Any) -> bool:
     return value is None or hasattr(value, "shape") or isinstance(value, list | tuple)
 
 
-ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
+def one_of(*choices: Any) -> Check:
+    return lambda value: isinstance(value, Hashable) and value in choices, " or ".join(map(repr, choices))
+
+
+BOOLEAN = one_of(True, False)
+POSITIVE: Check = lambda value: _is_positive(value) and value < math.inf, "a positive number"
+NON_NEGATIVE: Check = lambda value: _is_number(value) and 0 <= value < math.inf, "a number, 0 or more"
+
+ALLOWED: dict[str, Check] = {
     "C": (_is_positive, "a positive number, or inf for a hard margin"),
     "kernel": (
-        _is_kernel,
+        lambda value: _is_function(value) or _is_one_of(value, "precomputed"),
         f"one of {[*KERNELS, 'precomputed']}, a function k(X, Z), or a kernel object such as RBF(gamma=1)",
+    ),
+    "kernels": (
+        lambda value: isinstance(value, list | tuple) and len(value) > 0 and all(map(_is_function, value)),
+        f"a list of kernel objects such as RBF(gamma=1), functions k(X, Z), or names from {list(KERNELS)}",
     ),
     "gamma": (
         lambda value: _is_one_of(value, "scale") or (_is_positive(value) and value < math.inf),
@@ -74,12 +93,13 @@ ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         "a Rule or a list of Rules: the first fit would use a generator up, so wrap it in list(...)",
     ),
     "knowledge_weight": (lambda value: _is_one_of(value, "auto") or _is_positive(value), "'auto', positive or inf"),
-    "standardize": (lambda value: isinstance(value, Hashable) and value in (True, False), "True or False"),
-    "multiclass": (lambda value: _is_one_of(value, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "standardize": BOOLEAN,
+    "multiclass": one_of("ovr", "ovo", "ecoc"),
     "class_weight": (
         lambda value: isinstance(value, dict) or _is_one_of(value, None, "balanced"),
         "None, 'balanced' or a dict from labels to weights",
     ),
+    "cache_size": (POSITIVE[0], "a positive number of megabytes"),
     "solver": (lambda value: isinstance(value, str), "'auto' or a solver's name"),
     "tol": (lambda value: _is_positive(value) and value < 1, "a number between 0 and 1"),
     "time_limit": (lambda value: value is None or _is_positive(value), "None or a positive number of seconds"),
@@ -88,6 +108,9 @@ ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 
 def check_parameters(estimator: BaseEstimator) -> None:
-    for name, (is_allowed, allowed) in ALLOWED.items():
+    checks = dict(ALLOWED)
+    for cls in reversed(type(estimator).__mro__):
+        checks |= vars(cls).get("checks", {})
+    for name, (is_allowed, allowed) in checks.items():
         if hasattr(estimator, name) and not is_allowed(value := getattr(estimator, name)):
             raise ValueError(f"The parameter {name} of {type(estimator).__name__} must be {allowed}; got {value!r}.")

@@ -21,11 +21,16 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def free_cores(n_jobs: int | None) -> int:
+    if n_jobs is not None:
+        return int(effective_n_jobs(n_jobs))
+    # BLAS's own limit knows of OMP_NUM_THREADS, threadpoolctl and the share of a joblib worker.
+    return max((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
 def run_all(tasks: Sequence[Callable[[], T]], entries: int, n_jobs: int | None, budget: Budget) -> list[T]:
     """BLAS gets one thread for each task, so that the answer does not depend on `n_jobs`."""
-    # BLAS's own limit knows of OMP_NUM_THREADS, threadpoolctl and the share of a joblib worker.
-    free = max((library.num_threads for library in _blas().lib_controllers), default=1)
-    workers = min(len(tasks), free if n_jobs is None else effective_n_jobs(n_jobs))
+    workers = min(len(tasks), free_cores(n_jobs))
     with _blas().limit(limits=1):
         if workers == 1 or entries < WORTH_THREADS:
             return [task() for task in tasks]

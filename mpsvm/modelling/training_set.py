@@ -1,7 +1,7 @@
 """Validate what `fit` was given, and drop the rows of weight zero."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.kernels import takes_objects
 
 POINTS = "X_unlabeled"  # the one keyword of `fit` that holds points, not a value for each row
 
@@ -39,7 +40,7 @@ class TrainingSet:
 
     @classmethod
     def without_rows(cls, estimator: Any, columns: int, classes: Array) -> Self:
-        _check_two_classes(classes, "The rules name")
+        check_two_classes(classes, "The rules name")
         none, no_weights = np.zeros(0, int), np.zeros(0)
         needed = [name for name, is_required in _keywords(estimator).items() if is_required]
         per_row = {name: no_weights for name in needed if name != POINTS}
@@ -48,8 +49,23 @@ class TrainingSet:
 
 
 def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
-    """X in float64, with the columns that the estimator was fitted on."""
+    """X in float64, or as objects if the kernel takes them, with the columns that the estimator was fitted on."""
+    if has_object_kernel(estimator) and not sp.issparse(X):
+        objects = _as_objects(X)
+        validate_data(estimator, X if hasattr(X, "columns") else objects, reset=reset, skip_check_array=True)
+        return objects
     return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+
+
+def has_object_kernel(estimator: Any) -> bool:
+    return any(map(takes_objects, getattr(estimator, "kernels", [estimator.kernel])))
+
+
+def _as_objects(X: Any) -> Array:
+    """A table keeps its columns. Any other sequence is one column, whatever its items are."""
+    if isinstance(X, str | bytes) or not isinstance(X, Sized) or not len(X):
+        raise ValueError(f"X must be a list with a document or other object for each row; got {X!r:.40}.")
+    return np.asarray(X, object) if getattr(X, "ndim", 1) == 2 else np.fromiter(X, object)[:, None]
 
 
 def canonical(X: Matrix) -> Matrix:
@@ -66,13 +82,16 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     X = checked_points(estimator, X, reset=True)
-    classes, labels = _encoded(y)
+    if X.dtype == object and (estimator.standardize or getattr(estimator, "knowledge", None)):
+        raise ValueError("This kernel takes objects, which have no features: use no standardize, and no knowledge.")
+    classes, labels = encoded(y)
     if len(labels) != X.shape[0]:
         check_consistent_length(X, labels)
-    sample_weight = _checked_weights(sample_weight, len(labels))
-    weight = sample_weight * _class_weights(estimator.class_weight, classes, labels, sample_weight)[labels]
+    sample_weight = checked_weights(sample_weight, len(labels))
+    class_weight = getattr(estimator, "class_weight", None)
+    weight = sample_weight * class_weights(class_weight, classes, labels, sample_weight)[labels]
     is_present = np.bincount(labels, weight) > 0
-    _check_two_classes(classes[is_present], "y has" if is_present.all() else "The rows of positive weight have")
+    check_two_classes(classes[is_present], "y has" if is_present.all() else "The rows of positive weight have")
     labels = np.where(is_present, np.cumsum(is_present) - 1, -1)[labels]
 
     _check_keywords(estimator, keywords)
@@ -84,7 +103,7 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     return everything.subset(weight > 0)
 
 
-def _encoded(y: Any) -> tuple[Array, Array]:
+def encoded(y: Any) -> tuple[Array, Array]:
     given = y
     if not (isinstance(y, np.ndarray) and y.ndim == 1):
         y = column_or_1d(y, warn=True)
@@ -104,13 +123,13 @@ def _is_missing(y: Array) -> Array:
     return pd.isna(y) if y.dtype == object else ~np.isfinite(y)
 
 
-def _check_two_classes(classes: Array, subject: str) -> None:
+def check_two_classes(classes: Array, subject: str) -> None:
     if len(classes) < 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
         raise ValueError(f"{subject} {found}. A classifier needs examples of at least two classes.")
 
 
-def _checked_weights(sample_weight: Any, rows: int) -> Array:
+def checked_weights(sample_weight: Any, rows: int) -> Array:
     weight = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
     weight = np.full(rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (rows,):
@@ -122,7 +141,7 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array:
     return weight
 
 
-def _class_weights(class_weight: Any, classes: Array, labels: Array, sample_weight: Array) -> Array:
+def class_weights(class_weight: Any, classes: Array, labels: Array, sample_weight: Array) -> Array:
     """As scikit-learn's, which refuses a dict with labels that look like numbers or that a fold lacks."""
     if class_weight is None:
         return np.ones(len(classes))
@@ -141,6 +160,8 @@ def _class_weights(class_weight: Any, classes: Array, labels: Array, sample_weig
 
 def _keywords(estimator: Any) -> dict[str, bool]:
     """The parameters of `formulate` after X, y and weight, and whether each is required."""
+    if not hasattr(estimator, "formulate"):
+        return {}
     parameters = list(inspect.signature(estimator.formulate).parameters.values())[3:]
     return {
         "**" if p.kind == p.VAR_KEYWORD else p.name: p.default is p.empty and p.kind != p.VAR_KEYWORD

@@ -48,6 +48,11 @@ class TwoClassProblem:
         return self.sides[self.data.labels].astype(float)
 
     @property
+    def functions(self) -> tuple[int, ...]:
+        """The shape of the model's `b`."""
+        return ()
+
+    @property
     def regions(self) -> list[Region]:
         return [region for region in self.knowledge.regions if self.sides[region.label]]
 
@@ -55,31 +60,45 @@ class TwoClassProblem:
         """The estimator's declared model of this problem, with the rules added."""
 
         def build(transform: Callable[[Matrix], Matrix]) -> Model:
-            X = transform(self.data.X)
             keywords = {name: _read_only(values) for name, values in self.data.per_row.items()}
             keywords |= {name: _read_only(transform(points)) for name, points in self.data.points.items()}
-            model = estimator.formulate(_read_only(X), self.y, self.data.weight.copy(), **keywords)
-            return checked(model, X.shape[1])
+            return self.declared(estimator, transform(self.data.X), keywords)
 
         model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build, self.data.X)
         if self.regions:
-            terms, constraints = self.knowledge.additions(self, model)
+            terms, constraints = self.rules_for(model)
             if taken := (terms.keys() & model.terms.keys()) | (constraints.keys() & model.constraints.keys()):
                 raise ValueError(f"The name {taken.pop()!r} is kept for the rules. Rename it in formulate.")
             model.terms |= terms
             model.constraints |= constraints
         return model
 
+    def declared(self, estimator: Any, X: Matrix, keywords: dict[str, Any]) -> Model:
+        model = estimator.formulate(_read_only(X), self.y, self.data.weight.copy(), **keywords)
+        return checked(model, (X.shape[1], *self.functions))
+
+    def rules_for(self, model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.knowledge.additions(self, model)
+
+    def solvable(self, model: Model) -> Model:
+        """`model` as a solver takes it: with a vector as `w`, and an expression as `b`."""
+        return model
+
+    def read_back(self, model: Model, solution: Solution) -> Solution:
+        """The answer to `model`, from that to ``solvable(model)``."""
+        return solution
+
     def solve(self, estimator: Any, budget: Budget) -> Solution:
         with _CVXPY_LOCK:
-            compiled = CompiledModel(self.model(estimator))
+            model = self.model(estimator)
+            compiled = CompiledModel(self.solvable(model))
         try:
-            return compiled.solve(estimator.solver, estimator.tol, budget)
+            return self.read_back(model, compiled.solve(estimator.solver, estimator.tol, budget))
         except InfeasibleError as error:
             if not (self.regions and any(str(name).startswith("knowledge") for name in error.constraints)):
                 raise
             rules = "; ".join(dict.fromkeys(str(region.rule) for region in self.regions))
-            is_against_rest = len(self.sides) > 2 and self.sides.all()
+            is_against_rest = len(self.sides) > 2 and self.sides.all() and not self.functions
             pairs = " With multiclass='ovo', a class may lie between others." if is_against_rest else ""
             raise InfeasibleError(
                 f"No classifier of this model obeys all the hard rules ({rules}). Give a domain that bounds "

@@ -76,7 +76,7 @@ def test_rbf_ignores_an_offset(far, gamma):
 def test_prediction_in_blocks(monkeypatch):
     clf, queries = TwoNormSVM(kernel="rbf").fit(X, y), G(600, 3, 2)[0]
     whole = clf.decision_function(queries)
-    monkeypatch.setattr("mpsvm.modelling.kernel_map.BLOCK_ENTRIES", 1)
+    monkeypatch.setattr("mpsvm.kernels.products.BLOCK_ENTRIES", 1)
     assert clf.decision_function(queries) == pytest.approx(whole)
 
 

@@ -1,0 +1,64 @@
+"""What every classifier shares, whether or not it is defined by a model."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.modelling.fitted_state import FittedAttributes
+from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
+from mpsvm.modelling.threads import free_cores
+from mpsvm.modelling.training_set import checked_points
+from mpsvm.multiclass import class_scores
+
+
+class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
+    """A classifier whose scores are affine in the features, or in kernel values. Subclasses supply `fit`."""
+
+    gram: ClassVar[bool] = False
+    joint: ClassVar[bool] = False
+
+    kernel: Any = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    standardize: bool = False
+    n_jobs: int | None = None
+
+    def decision_function(self, X: Any) -> Array:
+        """A value that is positive for ``classes_[1]`` or, with more than two classes, a score for each."""
+        check_is_fitted(self)
+        scores = self._scores(checked_points(self, X))
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def _scores(self, X: Matrix) -> Array:
+        if self._kernel_map is None:
+            decisions = X @ self.coef_.T + self.intercept_
+        else:
+            decisions = self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs)) + self.intercept_
+        return decisions if len(self.classes_) == 2 else class_scores(decisions, self._code)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[Self]:
+        """An unfitted copy to work on. This estimator takes over its state only if no error is raised."""
+        check_parameters(self)
+        draft = copy.copy(self)
+        for name in [name for name in vars(draft) if name.endswith("_") and not name.startswith("_")]:
+            delattr(draft, name)
+        yield draft
+        self.__dict__ = draft.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
