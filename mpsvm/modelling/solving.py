@@ -76,8 +76,15 @@ class CompiledModel:
 
         A tangent model lies above the true objective and touches it there, so the objective never rises.
         """
-        program = self._conditioned.with_objective_of(self._compiled.convex_terms_alone())
+        start = self._compiled.convex_terms_alone()
+        program = self._conditioned.with_objective_of(start)
         point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)
+        if step.solver not in ("engine", "highs"):
+            # Away from a vertex, a variable that only the concave terms price is left at any value at all.
+            self._assign(point)
+            hint = 1e-5 * (self._compiled.linearised().cost - self._compiled.program.cost)
+            program = self._conditioned.with_objective_of(replace(start, cost=start.cost + hint))
+            point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)
         answer, history, gap = point, [self._objective_at(point)], np.inf
         while len(history) < MAX_LINEARISATIONS and not budget.spent:
             program = self._conditioned.with_objective_of(self._compiled.linearised())

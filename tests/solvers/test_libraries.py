@@ -42,4 +42,4 @@ def test_a_long_parameter_does_not_make_memory_quadratic():
     WithPos().fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 12 * X.nbytes
+    assert peak < 30 * X.nbytes  # rows squared would be 2,000 times

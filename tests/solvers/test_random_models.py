@@ -26,8 +26,8 @@ def with_equation(shortfall, constraints):
     return under + 0.2 * over
 
 
-def with_own_absolute_value(w, constraints):
-    size = cp.Variable(w.size)
+def with_own_absolute_value(w, constraints, **attributes):
+    size = cp.Variable(w.size, **attributes)
     constraints["above"], constraints["below"] = 2 * size >= w, size >= -w / 2
     constraints["total"] = cp.sum(size) <= 1.5
     return cp.sum(size)
@@ -51,6 +51,9 @@ PENALTIES = {
     "norm_inf": lambda w, b, c: cp.norm_inf(w),
     "fused": lambda w, b, c: cp.norm1(w) + cp.norm1(cp.diff(w)),
     "declared": lambda w, b, c: with_own_absolute_value(w, c),
+    "declared and signed": lambda w, b, c: with_own_absolute_value(w, c, nonneg=True),
+    "declared and bounded": lambda w, b, c: with_own_absolute_value(w, c, bounds=[-1, None]),
+    "above abs": lambda w, b, c: cp.sum(cp.maximum(cp.abs(w), -0.5)),
     "ridge": lambda w, b, c: cp.sum_squares(w) / 2,
     "elastic": lambda w, b, c: cp.sum_squares(w) / 2 + cp.norm1(w) + cp.square(b),
 }
@@ -119,5 +122,4 @@ def test_the_default_path_matches_a_general_solver(loss, penalty, edit, shape, k
     clf.fit(X, y, sample_weight=weight)
     assert clf.objective_ == pytest.approx(plain.value, rel=1e-6, abs=1e-8)
     assert clf.certificate_.status == "optimal"
-    if penalty != "elastic" or kind != "uneven":
-        assert clf.certificate_.solver == "engine"
+    assert clf.certificate_.solver == "engine"

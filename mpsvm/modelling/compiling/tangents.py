@@ -23,7 +23,7 @@ class Tangents:
             self._prepare(node)
 
     def _prepare(self, node: Any) -> None:
-        """Give every variable its columns now, and keep the arguments where the atoms are defined."""
+        """Give every variable its columns now, and keep affine arguments where the atoms are defined."""
         if node.is_affine():
             self._expressions.affine(node)
             return
@@ -31,7 +31,7 @@ class Tangents:
         self._atoms[id(node)] = atom, _ = node.copy(args), args
         if atom.domain:
             for constraint in node.domain:
-                if constraint.is_dcp() and constraint.variables():
+                if constraint.variables() and all(side.is_affine() for side in constraint.args):
                     self._expressions.constrain(constraint)
         for arg in node.args:
             self._prepare(arg)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram
+from mpsvm.solvers.engine.patterns import absolute_values, one_of_each
 from mpsvm.solvers.matrices import Entries, FactoredMatrix
 from mpsvm.solvers.program import Program, SolverFailure
 
@@ -76,7 +77,7 @@ class Folding:
         self._matrix = replace(self._matrix, direct=direct[~is_bound])
         self._rows[bounds.row] = False
         while len(bounds):
-            first = _one_of_each(bounds.column, len(self._columns))
+            first = one_of_each(bounds.column, len(self._columns))
             self._add_to_columns(bounds[first])
             bounds = bounds[~first]
 
@@ -98,7 +99,7 @@ class Folding:
         is_slack = (self._is_auxiliary & (self._column_lengths() == 1))[direct.column]
         if not is_slack.any():
             return False
-        is_slack[is_slack] = _one_of_each(direct.row[is_slack], len(self._rows))
+        is_slack[is_slack] = one_of_each(direct.row[is_slack], len(self._rows))
         slacks = direct[is_slack]
         i, j, a = slacks.row, slacks.column, slacks.value
         low, high = _scaled(*self._column_slopes(j), -1 / a)
@@ -118,11 +119,34 @@ class Folding:
         return True
 
     def _forget_implied_signs(self) -> bool:
-        """A variable that is held above |w| is never negative, so its slope below zero can be any."""
-        has_kink = self._is_auxiliary & self._columns & (self._column_low < self._column_high)
-        if not (found := self._absolute_values(has_kink & (self._column_high < np.inf))):
+        """A variable that is held above |w| is never negative, so its hinges at or below zero are plain costs."""
+        direct, columns = self._matrix.direct, len(self._columns)
+        is_low_hinge = (self._row_lengths() == 1)[direct.row] & (self._rhs[direct.row] * direct.value < 0)
+        hinges = direct[is_low_hinge]
+        is_bent = (self._column_low < self._column_high) | (np.bincount(hinges.column, minlength=columns) > 0)
+        if not (
+            found := absolute_values(
+                direct[~is_low_hinge], self._is_auxiliary & self._columns & is_bent, self._is_pair_row
+            )
+        ):
             return False
-        self._column_low[found[0]] = self._column_high[found[0]]
+        hinges = hinges[np.isin(hinges.column, found.t)]
+        i, j, a = hinges.row, hinges.column, hinges.value
+        slope, rhs = np.where(a > 0, self._high[i], self._low[i]), self._rhs[i]
+        cost = np.bincount(j, a * slope, columns)
+        if not np.isfinite((cost + self._column_high)[found.t]).all():
+            return False
+        self._column_high += cost
+        self._column_low[found.t] = self._column_high[found.t]
+        self._offset -= float(slope @ rhs)
+        self._rows[i] = False
+        self._matrix = replace(self._matrix, direct=direct[self._rows[direct.row]])
+
+        def undo(s: _Solution) -> None:
+            s.u[i], s.r[i] = slope, a * s.x[j] - rhs
+            s.g -= cost
+
+        self._undo.append(undo)
         return True
 
     def _substitute_maxima(self) -> bool:
@@ -133,7 +157,7 @@ class Folding:
         if not len(twice):
             return False
         twice = twice[np.lexsort((self._row_lengths()[twice.row], twice.column))]
-        unshared = np.flatnonzero(_one_of_each(twice.row, rows).reshape(-1, 2).all(axis=1))
+        unshared = np.flatnonzero(one_of_each(twice.row, rows).reshape(-1, 2).all(axis=1))
         short, long = twice[2 * unshared], twice[2 * unshared + 1]
         k, t, a, cost = short.row, short.column, short.value, self._column_low[short.column]
 
@@ -174,10 +198,12 @@ class Folding:
         Both parts can then be left out of a working set, and priced, like any other column.
         """
         matrix, direct, columns = self._matrix, self._matrix.direct, len(self._columns)
-        found = self._absolute_values(self._is_auxiliary & self._columns & (self._column_low == self._column_high))
-        if found is None:
+        is_wanted_small = self._is_auxiliary & self._columns & (self._column_low == self._column_high)
+        is_wanted_small &= self._column_low >= 0
+        is_wanted_small[direct.column[self._low[direct.row] < 0]] = False
+        if not (found := absolute_values(direct, is_wanted_small, self._is_pair_row)):
             return
-        t, w, above, below, a, size = found  # the rows are a * (size * w - t) <= 0 and its mirror image
+        t, w, above, below, a_above, a_below, size = (part[self._curvature[found.w] == 0] for part in found)
         own, price = self._column_slopes(w), self._column_high[t]
         self._rows[above], self._rows[below] = False, False
         direct = direct[self._rows[direct.row]]
@@ -204,33 +230,10 @@ class Folding:
             s.x[w] -= s.x[t]
             s.x[t] = size * np.abs(s.x[w])
             s.g[w], s.g[t] = g - share, price
-            s.u[above], s.u[below] = (reach + share) / (2 * a[0] * size), (reach - share) / (2 * a[1] * size)
-            s.r[above], s.r[below] = a[0] * (size * s.x[w] - s.x[t]), a[1] * (-size * s.x[w] - s.x[t])
+            s.u[above], s.u[below] = (reach + share) / (2 * a_above * size), (reach - share) / (2 * a_below * size)
+            s.r[above], s.r[below] = a_above * (size * s.x[w] - s.x[t]), a_below * (-size * s.x[w] - s.x[t])
 
         self._undo.append(undo)
-
-    def _absolute_values(self, candidates: Array) -> tuple[Array, ...] | None:
-        """The candidates t that two rows hold above ``size * |w|``, and that nothing else pushes up."""
-        direct, columns = self._matrix.direct, len(self._columns)
-        is_t = candidates & (self._column_high >= 0)
-        if is_t.sum() < 2:
-            return None
-        pushes_up = direct[is_t[direct.column] & ((direct.value < 0) | (self._low[direct.row] < 0))]
-        is_pair_row = (self._row_lengths() == 2) & (self._rhs == 0) & (self._low == 0) & (self._high == np.inf)
-        is_t &= np.bincount(pushes_up.column, minlength=columns) == 2
-        is_t[pushes_up.column[~is_pair_row[pushes_up.row]]] = False
-        floors = pushes_up[is_t[pushes_up.column]]
-        others = direct[is_pair_row[direct.row] & ~is_t[direct.column]]
-        other, slope = np.full(len(self._rows), -1), np.zeros(len(self._rows))
-        other[others.row], slope[others.row] = others.column, others.value
-        floors = floors[np.lexsort((-slope[floors.row], floors.column))]
-        row, a = floors.row.reshape(-1, 2).T, -floors.value.reshape(-1, 2).T
-        w, size = other[row], slope[row] / a
-        mirrored = (w[0] == w[1]) & (size[0] == -size[1]) & (size[0] > 0) & (self._curvature[w[0]] == 0)
-        mirrored[mirrored] = _one_of_each(w[0, mirrored], columns)
-        if not mirrored.any():
-            return None
-        return (floors.column[::2][mirrored], w[0, mirrored], *row[:, mirrored], a[:, mirrored], size[0, mirrored])
 
     def _what_is_left(self, earlier: "Folding | None") -> HingeProgram:
         rows, columns, matrix = self._rows, self._columns, self._matrix
@@ -260,18 +263,15 @@ class Folding:
         direct, outputs, rows = self._matrix.direct, self._matrix.outputs, len(self._rows)
         return np.bincount(direct.row, minlength=rows) + 100 * np.bincount(outputs.row, minlength=rows)
 
+    def _is_pair_row(self) -> Array:
+        """The inequalities that compare two variables and nothing else."""
+        return (self._row_lengths() == 2) & (self._rhs == 0) & (self._low == 0) & (self._high == np.inf)
+
     def _column_lengths(self) -> Array:
         return np.bincount(self._matrix.direct.column, minlength=len(self._columns))
 
     def _column_slopes(self, columns: Array) -> tuple[Array, Array]:
         return self._column_low[columns], self._column_high[columns]
-
-
-def _one_of_each(index: Array, size: int) -> Array:
-    """A mask that keeps one occurrence of each value."""
-    position, holder = np.arange(len(index)), np.empty(size, int)
-    holder[index] = position
-    return holder[index] == position
 
 
 def _scaled(low: Array, high: Array, factor: Array) -> tuple[Array, Array]:
