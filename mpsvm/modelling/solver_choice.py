@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import cvxpy as cp
 
@@ -19,12 +20,12 @@ GENERAL: dict[str, tuple[Solver, tuple[str, ...]]] = {
 }
 
 
-def solvers_for(program: Program, requested: str) -> dict[str, Solver]:
+def solvers_for(program: Program, requested: str, memory: dict[str, Any]) -> dict[str, Solver]:
     name = requested.lower()
     fitting = {name: solve for name, (solve, kinds) in GENERAL.items() if program.kind in kinds}
     if name == "auto":
         fitting.pop("osqp", None)  # a first-order method does not succeed where the others have failed
-        first = {"engine": engine.Engine()} if engine.suits(program) else {}
+        first = {"engine": engine.Engine(memory)} if engine.suits(program) else {}
         return first | fitting or {"cvxpy": partial(solve_through_cvxpy, None)}
     if name in fitting:
         return {name: fitting[name]}

@@ -60,9 +60,10 @@ class CompiledModel:
         self._conditioned = condition(self._compiled.program)
         self._assigned: Array | None = None
 
-    def solve(self, solver: str, tol: float, budget: Budget) -> Solution:
+    def solve(self, solver: str, tol: float, budget: Budget, memory: dict[str, Any] | None = None) -> Solution:
+        """`memory` carries a starting point from one model to the next of the same shape."""
         program = self._conditioned.program
-        solvers = solvers_for(program, solver)
+        solvers = solvers_for(program, solver, {} if memory is None else memory)
         try:
             if not self._compiled.is_convex:
                 return self._linearise_successively(solvers, tol, budget)
@@ -81,7 +82,8 @@ class CompiledModel:
         point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)
         if step.solver not in ("engine", "highs"):
             # Away from a vertex, a variable that only the concave terms price is left at any value at all.
-            self._assign(point)
+            # A hint of their slopes near zero settles it.
+            self._assign(replace(point, x=point.x / 1000))
             hint = 1e-5 * (self._compiled.linearised().cost - self._compiled.program.cost)
             program = self._conditioned.with_objective_of(replace(start, cost=start.cost + hint))
             point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)

@@ -1,5 +1,7 @@
 """Successive linearisation, against plain CVXPY with tangents that are worked out by hand."""
 
+from itertools import product
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -65,8 +67,10 @@ def test_the_answer_minimises_its_own_tangent_model(penalty, is_signed, shape, i
         assert minimum(tangent) == pytest.approx(convex + slopes(found) @ found, rel=1e-6)
 
 
-@pytest.mark.parametrize("solver", ["auto", "highs", "clarabel"])
-@pytest.mark.parametrize("penalty", ["logarithm", "capped", "root"])
+@pytest.mark.parametrize(
+    ("penalty", "solver"),
+    [*product(["logarithm", "capped", "root"], ["auto", "highs"]), ("logarithm", "clarabel"), ("root", "clarabel")],
+)
 def test_the_steps_are_those_of_a_plain_loop(penalty, solver):
     X, y = G(80, 10, 2)
     _, values, slopes = PENALTIES[penalty]

@@ -5,6 +5,7 @@ sets, and finishes exactly: an LP at a vertex with HiGHS, a QP on its active set
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from mpsvm.solvers.program import Answer, Program, SolverFailure
 
 # Below this product of rows, columns and the lesser of the two, the simplex method needs no head start.
 TINY = 40_000
-# Up to this many non-zero weights, pivoting on from the last vertex beats a new interior-point solve.
-QUICK_BASIS = 60
+# Up to this many non-zero weights and working rows, pivoting on from the last vertex beats a new interior-point solve.
+QUICK_BASIS, QUICK_ROWS = 60, 1000
 # HiGHS factors a larger basis far more slowly than LAPACK solves the same equations.
 SMALL_BASIS = 400
 
@@ -31,19 +32,22 @@ def suits(program: Program) -> bool:
 
 
 class Engine:
-    """Solves one program after another. Where only the costs have changed, it goes on from the last answer."""
+    """Solves one program after another, each from the last answer if it has the same shape.
 
-    def __init__(self) -> None:
-        self._last: tuple[Folding, Point] | None = None
+    That answer is kept in `memory`, which may outlive the engine and its copy of the matrix.
+    """
+
+    def __init__(self, memory: dict[str, Any]) -> None:
+        self._memory = memory
+        self._folding: Folding | None = None
 
     def __call__(self, program: Program, accuracy: float, budget: Budget) -> Answer:
-        earlier, start = self._last or (None, None)
-        self._last = None
-        folding = Folding(program, earlier)
-        hinges, point = folding.hinge_program, None
-        start = start if earlier and hinges.matrix is earlier.hinge_program.matrix else None
+        self._folding = folding = Folding(program, self._folding)
+        hinges, start, point = folding.hinge_program, self._memory.pop("point", None), None
+        if start and (len(start.u), len(start.x)) != hinges.shape:
+            start = None
         if hinges.is_linear and start and np.count_nonzero(start.x) <= QUICK_BASIS:
-            point = finish_at_vertex(hinges, replace(start, u=hinges.slopes_at(start.x)), budget)
+            point = finish_at_vertex(hinges, replace(start, u=hinges.slopes_at(start.x)), budget, QUICK_ROWS)
         elif hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY:
             point = simplex(hinges, None, budget)
         if not point:
@@ -52,7 +56,7 @@ class Engine:
             if np.abs(point.u).max(initial=0) > STEEPEST / 10 * hinges.typical_slope:
                 return Answer("infeasible", *folding.unfold(point.x, point.u))
             point = _finished(hinges, point, budget) or point
-        self._last = folding, point
+        self._memory["point"] = point
         return Answer("point", *folding.unfold(point.x, point.u))
 
 

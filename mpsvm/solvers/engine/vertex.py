@@ -12,8 +12,8 @@ _STATUS = highspy.HighsBasisStatus
 LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _STATUS.kBasic], dtype=object)
 
 
-def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget) -> Point:
-    """From a near-optimal point: re-solve, adding what is violated, until no row or column is."""
+def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget, most_rows: float = np.inf) -> Point | None:
+    """From a near-optimal point: re-solve, adding what is violated, until nothing is. None past `most_rows`."""
     point = point.snapped(program)
     distance = np.abs(program.residuals(point.x)) + 1e-6
     nearness = np.where(point.row_firmness > 1, distance, -1 / (1 + point.row_firmness))
@@ -24,6 +24,8 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget) -> Poi
     while not budget.step():
         rows |= smallest(nearness, row_count)
         columns |= smallest(-promise, column_count)
+        if rows.sum() > most_rows:
+            return None
         part = simplex(program.restricted(rows, columns, point.u), point.restricted(rows, columns), budget)
         if part is None:
             if rows.all() and columns.all() and not budget.spent:
