@@ -1,6 +1,15 @@
 """Kernel functions. A kernel is anything that maps two sets of points, X and Z, to the matrix k(x, z)."""
 
-from mpsvm.kernels.algebra import BaseKernel, Custom, Kernel, diagonal, evaluate, ignores_centre, takes_objects
+from mpsvm.kernels.algebra import (
+    BaseKernel,
+    Custom,
+    Kernel,
+    diagonal,
+    evaluate,
+    ignores_centre,
+    is_known_definite,
+    takes_objects,
+)
 from mpsvm.kernels.functions import KERNELS, RBF, Linear, Polynomial, Tanh
 from mpsvm.kernels.objects import BagOfWords, EmpiricalMap
 from mpsvm.kernels.products import kernel_times
@@ -19,6 +28,7 @@ __all__ = [
     "diagonal",
     "evaluate",
     "ignores_centre",
+    "is_known_definite",
     "kernel_times",
     "takes_objects",
 ]

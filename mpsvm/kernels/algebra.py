@@ -117,6 +117,10 @@ class Scaled(BaseKernel):
     kernel: BaseKernel
     factor: float
 
+    @property
+    def is_definite(self) -> bool:
+        return self.factor >= 0
+
     def _matrix(self, X: Matrix, Z: Matrix) -> Array:
         return self.factor * self.kernel(X, Z)
 
@@ -171,6 +175,12 @@ def ignores_centre(kernel: object) -> bool:
     """Whether moving every point by one vector is known to leave the kernel's values as they are."""
     parts = getattr(kernel, "parts", [])
     return all(map(ignores_centre, parts)) if parts else getattr(kernel, "ignores_centre", False)
+
+
+def is_known_definite(kernel: object) -> bool:
+    """Whether every matrix of this kernel is positive semidefinite by construction."""
+    parts = getattr(kernel, "parts", [])
+    return getattr(kernel, "is_definite", bool(parts)) and all(map(is_known_definite, parts))
 
 
 def diagonal(kernel: Kernel, X: Any) -> Array:

@@ -36,6 +36,8 @@ def near_origin(X: Matrix, Z: Matrix) -> tuple[Matrix, Matrix]:
 class Linear(BaseKernel):
     """x · z"""
 
+    is_definite: ClassVar[bool] = True
+
     def _matrix(self, X: Matrix, Z: Matrix) -> Array:
         return _dot_products(X, Z)
 
@@ -64,6 +66,10 @@ class Polynomial(_WithGamma):
         super().__post_init__()
         check_degree("The degree of Polynomial", self.degree)
 
+    @property
+    def is_definite(self) -> bool:
+        return self.coef0 >= 0
+
     def _matrix(self, X: Matrix, Z: Matrix) -> Array:
         return (_dot_products(self.gamma * as_numbers(X), Z) + self.coef0) ** self.degree
 
@@ -87,6 +93,7 @@ class RBF(_WithGamma):
     array([[1.    , 0.6065]])
     """
 
+    is_definite: ClassVar[bool] = True
     ignores_centre: ClassVar[bool] = True
 
     def _matrix(self, X: Matrix, Z: Matrix) -> Array:

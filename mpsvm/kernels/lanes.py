@@ -66,6 +66,8 @@ def multiply_add(typing_context: Any, left: Any, right: Any, total: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64"), arguments)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64"), arguments
+        )
 
     return _lanes(_lanes, _lanes, _lanes), emit

@@ -14,6 +14,7 @@ from mpsvm.kernels.functions import Linear, squared_lengths
 
 @dataclass(frozen=True)
 class _FeatureKernel(BaseKernel):
+    is_definite: ClassVar[bool] = True
     takes_objects: ClassVar[bool] = True
 
     def _features(self, *point_sets: Array) -> list[Matrix]:

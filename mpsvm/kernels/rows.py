@@ -47,7 +47,12 @@ class KernelRows:
     """
 
     def __init__(
-        self, kernel: Kernel | None, X: Matrix, groups: Array | None = None, cache_bytes: float = 2**28, threads: int = 1
+        self,
+        kernel: Kernel | None,
+        X: Matrix,
+        groups: Array | None = None,
+        cache_bytes: float = 2**28,
+        threads: int = 1,
     ) -> None:
         self.threads, self.cache_bytes, self._formula, self._matrix = threads, cache_bytes, None, None
         size = X.shape[0]

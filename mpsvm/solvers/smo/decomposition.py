@@ -1,0 +1,183 @@
+"""The outer loop: choose a working set, optimise it, and update the other rows' residuals by one product."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.kernels.rows import KernelRows
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.smo.optimality import Conditions, Point
+from mpsvm.solvers.smo.working_set import WorkingSet
+
+ENTERING = 256  # rows that join the working set at a time
+SMALL = 400  # a problem of so few rows is one working set, and is solved to rounding error
+INNER_SHARE = 0.3  # of the violation, that a working set may keep
+SHRUNK_SHARE = 0.01  # the same for the rows that shrinking leaves
+WORTH_SHRINKING = 2000
+KEEP = 0.7
+LARGEST_VIOLATION = 1e-2  # under a huge objective, a small relative gap alone would leave the margins vague
+LEAST_VIOLATION = 1e-12
+CELLS_PER_PRODUCT = 2 * 10**7  # of K, between two looks at the budget
+
+
+@dataclass(frozen=True)
+class DualAnswer:
+    """`gap` is the relative duality gap, and `violation` is |Σ w| / Σ |w|."""
+
+    w: Array
+    b: float
+    products: Array  # K w
+    objective: float
+    gap: float
+    violation: float
+    steps: int
+    is_unbounded: bool  # there are no bounds, and w has grown until rounding hides the margin
+
+
+def solve_dual(
+    rows: KernelRows,
+    members: Array,
+    y: Array,
+    lower: Array,
+    upper: Array,
+    tol: float,
+    budget: Budget,
+    start: Array | None = None,
+    may_stretch: bool = True,
+) -> DualAnswer:
+    """Solve on the rows `members` of K. Each box holds 0, and `start` may be any earlier w.
+
+    It always ends: the gap is above `tol` if time ran out, rounding errors were in the way or steps were too many.
+    Without `may_stretch` the gap is that of the primal point Kw + b itself.
+    """
+    point = Point(y, lower, upper, np.zeros(len(y)) if start is None else _feasible(start, lower, upper), y + 0.0)
+    solver, everything = _Decomposition(rows, members, point, tol, budget, may_stretch), np.arange(len(y))
+    solver.recompute()
+    for _ in range(2):
+        solver.descend(everything, 0.0)
+        if 1000 * solver.worst_noise < tol:
+            break
+        solver.recompute()  # the updates' rounding errors may have added up
+    conditions, w = Conditions(point), point.w
+    gap = solver.relative_gap(conditions, doubt=solver.noise * float(np.linalg.norm(w)))
+    violation = float(abs(w.sum()) / (np.abs(w).sum() or 1))
+    products, objective = y - point.residual, float(-w @ (y + point.residual) / 2)
+    return DualAnswer(w, conditions.b, products, objective, gap, violation, solver.steps, solver.is_unbounded)
+
+
+def _feasible(start: Array, lower: Array, upper: Array) -> Array:
+    """`start` inside its box, with as few rows as possible moved towards 0 so that it sums to 0, free rows first."""
+    w = np.clip(start, lower, upper)
+    excess = w.sum()
+    if abs(excess) > 1e-14 * np.abs(w).sum():
+        heavy = np.flatnonzero(w * excess > 0)
+        heavy = heavy[np.argsort((w[heavy] == lower[heavy]) | (w[heavy] == upper[heavy]), kind="stable")]
+        sizes = np.abs(w[heavy])
+        w[heavy] = np.sign(excess) * np.clip(sizes.cumsum() - abs(excess), 0, sizes)
+    return w
+
+
+class _Decomposition:
+    """Improves `point` in place."""
+
+    def __init__(
+        self, rows: KernelRows, members: Array, point: Point, tol: float, budget: Budget, may_stretch: bool
+    ) -> None:
+        self._rows, self._members, self._point = rows, members, point
+        self._tol, self._budget, self._may_stretch = tol, budget, may_stretch
+        self._working = WorkingSet(rows, members)
+        self._is_hard = bool(np.isinf(point.upper - point.lower).any())
+        self._objective = self.noise = self.worst_noise = 0.0  # noise is the rounding error in a residual
+        self._is_stuck = False
+        self.steps, self._most_steps = 0, 2_000_000 + 1000 * len(members)
+
+    @property
+    def is_unbounded(self) -> bool:
+        return self._is_hard and self.worst_noise > 1e-3
+
+    def relative_gap(self, conditions: Conditions, doubt: float = 0.0) -> float:
+        squared_norm = 2 * (self._objective + self._point.y @ self._point.w)
+        gap = conditions.least_gap(squared_norm) if self._may_stretch else conditions.gap()
+        return float((abs(gap) + doubt) / max(abs(self._objective), 1e-300))
+
+    def recompute(self) -> None:
+        point, everything = self._point, np.arange(len(self._members))
+        point.residual[:] = point.y
+        self._update(everything, point.w, everything)
+        self._objective = -point.w @ (point.y + point.residual) / 2
+
+    def descend(self, active: Array, goal: float) -> None:
+        """Optimise the `active` rows to a violation of `goal`, or until the gap is closed, and keep their residuals.
+
+        Shrinking is recursion: once few rows are in play, go on with those alone, and then update the others.
+        """
+        point = self._point
+        while not (self._is_stuck or self.is_unbounded or self.steps > self._most_steps):
+            conditions = Conditions(point if len(active) == len(point.w) else point[active])
+            if self._is_solved(conditions, goal) or (self.steps and self._budget.step()):
+                return
+            in_play = (conditions.rising >= conditions.lowest) | (conditions.falling <= conditions.highest)
+            in_play |= self._working.holds[active]
+            if len(active) > WORTH_SHRINKING and np.count_nonzero(in_play) < KEEP * len(active):
+                kept, steps = active[in_play], self.steps
+                before = point.w[kept]
+                self.descend(kept, max(goal, SHRUNK_SHARE * conditions.violation))
+                self._update(kept, point.w[kept] - before, active[~in_play])
+                if self.steps > steps:
+                    continue
+            self._step(active, conditions)
+
+    def _is_solved(self, conditions: Conditions, goal: float) -> bool:
+        if not conditions.violation > max(goal, LEAST_VIOLATION, self.noise):
+            return True
+        is_near = conditions.violation < LARGEST_VIOLATION and len(self._members) > SMALL
+        return is_near and self.relative_gap(conditions) < 0.9 * self._tol
+
+    def _step(self, active: Array, conditions: Conditions) -> None:
+        working, point = self._working, self._point
+        self._renew_working_set(active, conditions)
+        places, others = working.places, active[~working.holds[active]]
+        goal = max(LEAST_VIOLATION, self.noise, INNER_SHARE * conditions.violation if len(others) else 0)
+        inside = point[places]
+        self.steps += working.minimise(inside, goal, self._budget)
+        change = inside.w - point.w[places]
+        self._objective -= change @ (inside.residual + point.residual[places]) / 2
+        point.w[places], point.residual[places] = inside.w, inside.residual
+        self._update(places, change, others)
+        self.noise = float(np.finfo(float).eps * np.linalg.norm(point.w * working.diagonal))
+        self.worst_noise, self._is_stuck = max(self.worst_noise, self.noise), not change.any()
+
+    def _renew_working_set(self, active: Array, conditions: Conditions) -> None:
+        """The worst violators on each side take the slots of rows that rest at a bound, or of the least violators."""
+        working = self._working
+        outside = ~working.holds[active]
+        entering = active[outside]
+        if len(active) > SMALL:
+            rising = _largest(np.where(outside, conditions.rising - conditions.lowest, 0), ENTERING // 2)
+            falling = _largest(np.where(outside, conditions.highest - conditions.falling, 0), ENTERING // 2)
+            entering = active[np.union1d(rising, falling)]
+        if not len(entering):
+            return
+        inside = self._point[working.places]
+        error = inside.residual - conditions.b
+        need = np.where(inside.w == inside.lower, error, np.where(inside.w == inside.upper, -error, np.abs(error)))
+        resting = min(np.count_nonzero(need < 0), len(entering))
+        leaving = np.argsort(need)[: max(resting, len(need) + len(entering) - working.capacity)]
+        working.admit(entering, np.sort(leaving))
+
+    def _update(self, places: Array, change: Array, targets: Array) -> None:
+        """Bring the residuals of `targets` up to date with a change of w at `places`."""
+        moved = np.flatnonzero(change)
+        sources, change = self._members[places[moved]], change[moved]
+        step = max(256, CELLS_PER_PRODUCT // max(1, len(targets)))
+        for start in range(0, len(moved) if len(targets) else 0, step):
+            if not self._budget.cancelled:
+                piece = slice(start, start + step)
+                self._point.residual[targets] -= self._rows.times(sources[piece], change[piece], self._members[targets])
+
+
+def _largest(scores: Array, count: int) -> Array:
+    """Where the `count` largest positive scores are."""
+    positive = np.flatnonzero(scores > 0)
+    return positive if len(positive) <= count else positive[np.argpartition(-scores[positive], count)[:count]]

@@ -1,0 +1,73 @@
+"""The rows that are being optimised, and their block of the kernel matrix."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from mpsvm.arrays import Array
+from mpsvm.kernels.algebra import finite
+from mpsvm.kernels.compiled import add_rows
+from mpsvm.kernels.rows import KernelRows
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.smo.optimality import Point
+from mpsvm.solvers.smo.steps import mirror, newton_steps, pair_steps
+
+MOST_ROWS = 1024
+ROUNDS = 10
+PAIRS = 4.0
+LEAST_DIAGONAL = 1e-85
+LARGEST_PRODUCT = 1e16  # of w and K; past it, rounding leaves no digit of a margin
+
+
+class WorkingSet:
+    """`places` are positions among the problem's `members`. A row keeps its slot in K for as long as it stays."""
+
+    def __init__(self, rows: KernelRows, members: Array) -> None:
+        self._rows, self._members = rows, members
+        self.capacity = min(len(members), MOST_ROWS)
+        self._K = np.empty((self.capacity, self.capacity))
+        self.places = np.zeros(0, int)
+        self.holds = np.zeros(len(members), bool)
+        self.diagonal = np.zeros(len(members))  # |Kᵢᵢ|, for the rows that have been here
+
+    def admit(self, entering: Array, leaving: Array) -> None:
+        """New rows take the slots `leaving`, and then further ones."""
+        slots = np.append(leaving, np.arange(len(self.places), len(self.places) + len(entering) - len(leaving)))
+        self.holds[self.places[leaving]], self.holds[entering] = False, True
+        self.places = np.append(self.places, entering[len(leaving) :])
+        self.places[slots] = entering
+        mirror(self._K, slots, self._rows.block(self._members[entering], self._members[self.places]))
+        self.diagonal[entering] = finite(np.abs(self._K[slots, slots])) + LEAST_DIAGONAL
+
+    def minimise(self, point: Point, goal: float, budget: Budget) -> int:
+        """Improve the working rows' `point` in place, and return the number of steps.
+
+        Pair steps soon find which rows are free, but zigzag among them if K is ill-conditioned. So whenever they
+        have taken about as long as a Newton step on the free rows would, one follows.
+        """
+        w, residual, largest = point.w, point.residual, LARGEST_PRODUCT / self.diagonal[self.places]
+        lower, upper = np.maximum(point.lower, np.minimum(w, -largest)), np.minimum(point.upper, np.maximum(w, largest))
+        steps, most = 0, int(PAIRS * len(w) * (1 + len(w) / 500))
+        for _ in range(ROUNDS):
+            steps += (taken := pair_steps(self._K, residual, w, lower, upper, goal, most))
+            if taken < most or budget.spent:
+                break
+            steps += self._newton(residual, w, lower, upper)
+        return steps
+
+    def _newton(self, residual: Array, w: Array, lower: Array, upper: Array) -> int:
+        free = np.flatnonzero((lower < w) & (w < upper))
+        if len(free) < 3:
+            return 0
+        # A constant in every entry changes nothing while Σ w is fixed. With the ridge, it makes K definite.
+        diagonal = self.diagonal[self.places[free]]
+        constant = np.median(diagonal) / len(free)
+        matrix = self._K[free].take(free, axis=1) + constant
+        matrix.flat[:: len(free) + 1] += 1e-15 * (100 + len(free)) * (diagonal + constant)
+        factor, is_indefinite = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        if is_indefinite:
+            return 0
+        moved = w[free]
+        steps = newton_steps(factor.T, residual[free] - residual[free].mean(), moved, lower[free], upper[free])
+        add_rows(self._K, free, w[free] - moved, residual)
+        w[free] = moved
+        return steps
