@@ -53,7 +53,7 @@ class Fit:
         data = self.data.subset(sides[self.data.labels] != 0)
         kernel_map = self.kernel_map and self.kernel_map.keeping(self.own_columns(sides))
         kind = JointProblem if self.estimator.joint else GramProblem if self.estimator.gram else TwoClassProblem
-        return kind(data, sides, self.standardizer, kernel_map, self.knowledge)
+        return kind(data, sides, self.standardizer, kernel_map, self.knowledge, self.memory)
 
     def solve_each(self, solve: Callable[[TwoClassProblem], Solution]) -> list[Solution]:
         def task(sides: Array) -> Solution:

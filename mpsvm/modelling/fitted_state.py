@@ -140,9 +140,10 @@ def _share_function(whole: Any, p: int, part: Any) -> None:
 
 def _store_evidence(part: Any, solution: Solution, data: TrainingSet, sides: Array, is_own: Array) -> None:
     """Rows are numbered as in a fit on this problem's classes alone, with the rows of weight zero counted."""
-    part.objective_, part.terms_, part.duals_ = solution.objective, solution.terms, dict(solution.duals)
-    part.certificate_, part.n_iter_ = solution.certificate, solution.steps
-    part.history_ = np.array(solution.history or [solution.objective])
+    sign = -1 if part.maximizes else 1
+    part.objective_, part.terms_ = sign * solution.objective, {k: sign * v for k, v in solution.terms.items()}
+    part.certificate_, part.n_iter_, part.duals_ = solution.certificate, solution.steps, dict(solution.duals)
+    part.history_ = sign * np.array(solution.history or [solution.objective])
     takes_part = sides[data.labels] != 0
     numbers = (np.cumsum(is_own) - 1)[data.rows[takes_part]]
     multipliers: Any = solution.duals.get("margin")

@@ -29,7 +29,7 @@ def fit_to(estimator: Any, data: TrainingSet) -> None:
         knowledge = _knowledge(estimator, data)
         standardizer, mapping = units_and_map(estimator, data)
         estimator.classes_ = data.classes
-        with memory_for(estimator, data, code, mapping) as memory:
+        with memory_for(estimator, data, code, mapping, budget) as memory:
             first = Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done, memory)
             for fit in rounds_of(first):
                 solutions = _solve(fit)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +14,7 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.training_set import TrainingSet
+from mpsvm.solvers.budget import Budget
 
 
 @dataclass(eq=False)
@@ -27,6 +29,7 @@ class _Entry:
 class _Store:
     size: int
     entries: list[_Entry] = field(default_factory=list)  # the least recently used first
+    budgets: WeakSet[Budget] = field(default_factory=WeakSet)
 
 
 # A search's fits are made by scikit-learn, in threads and perhaps inside a pipeline, so no argument can reach them.
@@ -40,12 +43,19 @@ def remembering(size: int) -> Iterator[None]:
     _STORES.append(store := _Store(size))
     try:
         yield
+    except KeyboardInterrupt:  # which reaches only the main thread
+        with _LOCK:
+            for budget in store.budgets:
+                budget.cancel()
+        raise
     finally:
         _STORES.remove(store)
 
 
 @contextmanager
-def memory_for(estimator: Any, data: TrainingSet, code: Array, mapping: KernelMap | None) -> Iterator[dict[Any, Any]]:
+def memory_for(
+    estimator: Any, data: TrainingSet, code: Array, mapping: KernelMap | None, budget: Budget
+) -> Iterator[dict[Any, Any]]:
     """A dict that no other fit holds meanwhile. It is empty, but for what such a fit has left in a search."""
     if not (stores := _STORES[-1:]):
         yield {}
@@ -53,6 +63,7 @@ def memory_for(estimator: Any, data: TrainingSet, code: Array, mapping: KernelMa
     arrays = [data.X, data.labels, data.sample_weight, code, *([mapping.basis] if mapping else [])]
     key = type(estimator), estimator.standardize, _digest(arrays), mapping and mapping.kernel
     with _LOCK:
+        stores[0].budgets.add(budget)
         entries = stores[0].entries
         entry = next((entry for entry in entries if entry.key == key), None) or _Entry(key, data.X)
         entries[:] = [*(other for other in entries if other is not entry), entry][-stores[0].size :]

@@ -22,6 +22,7 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
 
     gram: ClassVar[bool] = False
     joint: ClassVar[bool] = False
+    maximizes: ClassVar[bool] = False  # the terms are those of minus the objective
 
     kernel: Any = "linear"
     gamma: float | str = "scale"

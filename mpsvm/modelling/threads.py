@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -28,10 +29,15 @@ def free_cores(n_jobs: int | None) -> int:
     return max((library.num_threads for library in _blas().lib_controllers), default=1)
 
 
+def one_core_each() -> AbstractContextManager[object]:
+    """Within this block BLAS runs in the thread that calls it, and a fit finds one core free."""
+    return _blas().limit(limits=1)
+
+
 def run_all(tasks: Sequence[Callable[[], T]], entries: int, n_jobs: int | None, budget: Budget) -> list[T]:
     """BLAS gets one thread for each task, so that the answer does not depend on `n_jobs`."""
     workers = min(len(tasks), free_cores(n_jobs))
-    with _blas().limit(limits=1):
+    with one_core_each():
         if workers == 1 or entries < WORTH_THREADS:
             return [task() for task in tasks]
         with ThreadPoolExecutor(workers, "mpsvm") as pool:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ class TwoClassProblem:
     standardizer: Standardizer
     kernel_map: KernelMap | None
     knowledge: Knowledge
+    memory: dict[Any, Any] = field(default_factory=dict)  # the fit's
 
     @property
     def y(self) -> Array:
@@ -64,7 +65,7 @@ class TwoClassProblem:
             keywords |= {name: _read_only(transform(points)) for name, points in self.data.points.items()}
             return self.declared(estimator, transform(self.data.X), keywords)
 
-        model = build(self.kernel_map) if self.kernel_map else self.standardizer.formulate(build, self.data.X)
+        model = build(self.mapped) if self.kernel_map else self.standardizer.formulate(build, self.data.X)
         if self.regions:
             terms, constraints = self.rules_for(model)
             if taken := (terms.keys() & model.terms.keys()) | (constraints.keys() & model.constraints.keys()):
@@ -72,6 +73,15 @@ class TwoClassProblem:
             model.terms |= terms
             model.constraints |= constraints
         return model
+
+    def mapped(self, X: Matrix) -> Matrix:
+        """Problems on all the rows share their kernel matrix, unless rules have added to the basis."""
+        assert self.kernel_map is not None
+        if X is not self.data.X or not self.sides.all() or self.knowledge.regions:
+            return self.kernel_map(X)
+        if "mapped" not in self.memory:
+            self.memory["mapped"] = self.kernel_map(X)
+        return self.memory["mapped"]
 
     def declared(self, estimator: Any, X: Matrix, keywords: dict[str, Any]) -> Model:
         model = estimator.formulate(_read_only(X), self.y, self.data.weight.copy(), **keywords)
@@ -92,8 +102,9 @@ class TwoClassProblem:
         with _CVXPY_LOCK:
             model = self.model(estimator)
             compiled = CompiledModel(self.solvable(model))
+        memory = self.memory.setdefault(tuple(self.sides), {})
         try:
-            return self.read_back(model, compiled.solve(estimator.solver, estimator.tol, budget))
+            return self.read_back(model, compiled.solve(estimator.solver, estimator.tol, budget, memory))
         except InfeasibleError as error:
             if not (self.regions and any(str(name).startswith("knowledge") for name in error.constraints)):
                 raise

@@ -1,0 +1,113 @@
+"""The stock MultipleKernelSVM, solved by a search over the kernel weights around warm SMO solves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.errors import InfeasibleError
+from mpsvm.kernels import Custom, is_known_definite
+from mpsvm.modelling.certificate import Certificate
+from mpsvm.modelling.fit import Fit
+from mpsvm.modelling.gram import is_semidefinite, symmetric
+from mpsvm.modelling.kernel_map import BLOCK_ROWS, weighted_sum
+from mpsvm.modelling.solving import Solution
+from mpsvm.modelling.special import SpecialSolver
+from mpsvm.modelling.two_class import TwoClassProblem
+from mpsvm.solvers.kernel_weights import Learnt, SemidefiniteCone, Simplex, Trial, learn_weights
+from mpsvm.special.smo import TESTED_ROWS, solve_kernel_svm
+
+if TYPE_CHECKING:  # it imports Numba
+    from mpsvm.kernels.rows import KernelRows
+
+MOST_SDP_ROWS = 2000  # each step takes eigenvalues of the combined matrix
+
+
+class _Kernels:
+    """One problem's kernel matrices: held whole if they fit in the cache, and else computed in blocks."""
+
+    def __init__(self, problem: TwoClassProblem, estimator: Any) -> None:
+        self._map: Any = problem.kernel_map
+        self._X, self._cache_bytes = self._map.scaled(problem.data.X), estimator.cache_size * 2**20
+        self._is_squared, size = estimator.combine == "quadratic", self._X.shape[0]
+        if estimator.combine == "sdp" and size > MOST_SDP_ROWS:
+            raise ValueError(f"combine='sdp' takes at most {MOST_SDP_ROWS} rows, not {size}. Use combine='convex'.")
+        is_small = 8 * size**2 * (len(self._map.kernel) + 2) <= self._cache_bytes
+        self.whole = problem.mapped(problem.data.X) if is_small or estimator.combine == "sdp" else None
+
+    def rows(self, weights: Array) -> "KernelRows":
+        from mpsvm.kernels.rows import KernelRows
+
+        if self.whole:
+            return KernelRows(None, self._map.combined(self.whole, weights))
+        kernel = Custom(lambda X, Z: self._map.combined(self._map.between(X, Z), weights), takes_objects=True)
+        return KernelRows(kernel, self._X, cache_bytes=self._cache_bytes)
+
+    def gains(self, weights: Array, w: Array) -> Array:
+        """½ wᵀ (∂K/∂ηₖ) w for each k."""
+        gains = np.zeros(len(weights))
+        for u, matrices, v in self._blocks(w):
+            if self._is_squared:
+                twice = weighted_sum(matrices, 2 * weights)
+                gains += [u @ np.einsum("ij,ij,j->i", twice, K, v) / 2 for K in matrices]
+            else:
+                gains += [u @ K @ v / 2 for K in matrices]
+        return gains
+
+    def _blocks(self, w: Array) -> Iterator[tuple[Array, list[Array], Array]]:
+        """Triples (u, matrices, v), such that the sum of u @ matrices[k] @ v is wᵀKₖw."""
+        if self.whole:
+            yield w, self.whole, w
+            return
+        support = np.flatnonzero(w)
+        for start in range(0, len(support), BLOCK_ROWS):
+            block = support[start : start + BLOCK_ROWS]
+            yield w[block], self._map.between(self._X[block], self._X[support]), w[support]
+
+    def are_semidefinite(self) -> bool:
+        """Kernels of unknown make are judged by an even sample of the rows."""
+        if all(map(is_known_definite, self._map.kernel)):
+            return True
+        sample = self._X[:: -(-self._X.shape[0] // TESTED_ROWS)]
+        return all(is_semidefinite(symmetric(matrix)) for matrix in self._map.between(sample, sample))
+
+
+def _solve_one(fit: Fit, problem: TwoClassProblem) -> Solution:
+    estimator, y, kernels = fit.estimator, problem.y, _Kernels(problem, fit.estimator)
+    combine, count, tol = estimator.combine, len(estimator.kernels), estimator.tol
+    is_fixed = combine in ("mean", "product")
+    best = "optimal" if combine != "quadratic" and kernels.are_semidefinite() else "local"
+
+    def trial_at(weights: Array, start: Array | None) -> Trial:
+        accuracy = tol if is_fixed else tol / 1000  # the search needs accurate gradients
+        prices, members = estimator.C * problem.data.weight, np.arange(len(y))
+        svm = solve_kernel_svm(kernels.rows(weights), members, y, prices, accuracy, fit.budget, start)
+        return Trial(weights, -svm.objective, np.zeros(count) if is_fixed else kernels.gains(weights, svm.w), svm)
+
+    def solve_at(weights: Array, near: Trial) -> Trial | None:
+        try:
+            return trial_at(weights, near.svm.w)
+        except InfeasibleError:  # these weights leave no hard margin
+            return None
+
+    first = trial_at(np.full(count, 1.0 if combine == "product" else 1 / count), None)
+    if is_fixed or count == 1:
+        learnt = Learnt(first, 0, 0, 1)
+    else:
+        region = SemidefiniteCone(kernels.whole) if combine == "sdp" else Simplex(count)
+        learnt = learn_weights(first, solve_at, region, 0.99 * tol, fit.budget)
+    svm, weights = learnt.trial.svm, learnt.trial.weights
+    gap, violation = float(learnt.gap + svm.certificate.gap), float(max(learnt.violation, svm.certificate.violation))
+    certificate = Certificate.judged(gap, violation, "smo", tol, fit.budget, best)
+    duals = svm.duals | ({"kernels": weights} if combine in ("convex", "sdp") else {})
+    return replace(svm, duals=duals, certificate=certificate, steps=learnt.steps, kernel_weights=weights)
+
+
+def _solve(fit: Fit) -> list[Solution]:
+    return fit.solve_each(partial(_solve_one, fit))
+
+
+WEIGHT_SEARCH = SpecialSolver("smo", _solve, "af3897b691c3")
