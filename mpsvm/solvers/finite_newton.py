@@ -1,0 +1,69 @@
+"""The finite Newton method for the squared hinge loss (Mangasarian, 2002; Keerthi and DeCoste, 2005).
+
+Near a plane, the objective is that of least squares on the rows inside its margin. Each step goes to that
+minimum, so the method ends exactly once those rows no longer change.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.least_squares import Objective, Planes, Residuals
+from mpsvm.solvers.ridge_systems import RidgeSystem
+
+MOST_STEPS = 1000
+MOST_LINE_STEPS = 60
+
+Derivatives = Callable[[float], tuple[float, float]]
+
+
+class SquaredHinge(Protocol):
+    def inside_margin(self, z: Array) -> tuple[RidgeSystem, Residuals]:
+        """The least squares problem of the rows that have a slack at z."""
+
+    def along(self, z: Array, d: Array) -> Derivatives:
+        """The first two derivatives in t of ½ Σ c slack² at z + t d."""
+
+
+def finite_newton(objective: Objective, loss: SquaredHinge, z: Array, gap: float, budget: Budget) -> Planes:
+    """From the plane z, until the relative gap is down to `gap` or rounding stops all progress."""
+
+    def visit(z: Array, steps: int) -> tuple[Planes, RidgeSystem, Residuals]:
+        system, residuals = loss.inside_margin(z)
+        # Moving the multipliers may make some negative, so it is charged as a full error in the gradient.
+        return objective.assess(z, system, residuals, steps, price=1.0), system, residuals
+
+    here, system, residuals = visit(z, 1)
+    while here.gap[0] > gap and here.steps < MOST_STEPS and not budget.step():
+        d = objective.step(here.z, system, residuals)
+        there, system, residuals = visit(here.z + d, here.steps + 1)
+        if not _is_progress(here, there):
+            length = _line_minimum(objective, loss.along(here.z, d), here.z, d)
+            there, system, residuals = visit(here.z + length * d, here.steps + 1)
+            if not (there.value[0] < here.value[0] * (1 - 1e-14) or _is_progress(here, there)):
+                break
+        here = there
+    return here
+
+
+def _is_progress(here: Planes, there: Planes) -> bool:
+    """A clear fall in the objective or, once its changes are lost in rounding, in the gap."""
+    fall = 1 - there.value[0] / here.value[0]
+    return bool(fall > 1e-4 * here.gap[0] + 1e-13 or (fall > -1e-13 and there.gap[0] < here.gap[0] / 2))
+
+
+def _line_minimum(objective: Objective, derivatives: Derivatives, z: Array, d: Array) -> float:
+    """The slope is piecewise linear and rising: Newton's method finds its zero, inside a bracket."""
+    start, bend = objective.inner(z, d)[0], objective.inner(d, d)[0]
+    low, high, t = 0.0, np.inf, 1.0
+    for _ in range(MOST_LINE_STEPS):
+        slope, curvature = derivatives(t)
+        slope, curvature = objective.C * slope + start + t * bend, objective.C * curvature + bend
+        if abs(slope) <= 1e-9 * t * curvature:
+            break
+        low, high = (t, high) if slope < 0 else (low, t)
+        t = guess if low < (guess := t - slope / curvature) < high else (low + high) / 2
+    return t

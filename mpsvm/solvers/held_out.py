@@ -1,0 +1,80 @@
+"""Exact leave-one-out values of least squares, for many values of C from one eigendecomposition.
+
+Without row i, the plane's value there is yᵢ - rᵢ / (1 - hᵢ), where rᵢ is the residual and hᵢ the leverage.
+The intercept's penalty is one more row, so it changes both by a term of rank one.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from mpsvm.arrays import Array, Matrix, like, to_host
+from mpsvm.solvers.least_squares import Objective, Residuals
+from mpsvm.solvers.ridge_systems import DualSystem, PrimalSystem
+
+
+@dataclass(frozen=True)
+class PrimalHeldOut:
+    """What any block of the rows needs for its values. The last axis of each array runs over C."""
+
+    axes: Array  # S + I/C is diagonal along these, for every C
+    centre: Array
+    inverses: Array
+    total: float
+    response: Array  # to the intercept's row
+    damping: Array  # that row's share in the leverage; 0 if the intercept is free
+    slopes: Array  # of each plane
+    levels: Array
+
+    @classmethod
+    def of(cls, objective: Objective, system: PrimalSystem, targets: Residuals, Cs: Array, scale: Array) -> Self:
+        """`targets` are the residuals at z = 0. Blocks will hold `scale` times the system's rows."""
+        # Against a middling C, the decomposition is as accurate for small columns as for large ones.
+        identity, middle = np.eye(len(scale)), 1 / np.sqrt(Cs.min() * Cs.max())
+        ridge = middle + 1e-14 * system.scatter.diagonal()
+        values, axes = eigh(identity, system.scatter + np.diag(ridge))
+        inverses = 1 / (np.maximum(1 - middle * values, 0)[:, None] + np.outer(np.maximum(values, 0), 1 / Cs))
+        mean = (objective.origin + system.mean) @ axes
+        response = inverses * mean[:, None]
+        damping = objective.penalize_intercept / (Cs + 1 / system.total + mean @ response)
+        cross, level = (targets.cross - np.outer(system.mean, targets.total)).T @ axes, targets.total / system.total
+        pull = (level[:, None] - cross @ response) * damping
+        slopes = cross[:, :, None] * inverses + response * pull[:, None]
+        levels = level[:, None] - pull / system.total
+        return cls(axes / scale[:, None], system.mean @ axes, inverses, system.total, response, damping, slopes, levels)
+
+    def __call__(self, X: Matrix, y: Array, weight: Array) -> Array:
+        """The held-out values, as planes by Cs by rows. `y` has a row for each plane."""
+        along = (X @ like(X, self.axes)).T
+        along -= like(X, self.centre[:, None])
+        kept = to_host(like(X, self.response.T) @ along) - 1 / self.total
+        kept *= kept
+        kept *= self.damping[:, None]
+        kept -= to_host(like(X, self.inverses.T) @ (along * along))
+        kept -= 1 / self.total
+        kept *= weight
+        kept += 1
+        values = to_host(like(X, self.slopes.mT) @ along) + self.levels[:, :, None]
+        values -= y[:, None]
+        values /= kept
+        values += y[:, None]
+        return values
+
+
+def dual_held_out(objective: Objective, system: DualSystem, y: Array, Cs: Array) -> Array:
+    """As `PrimalHeldOut`, on the system's own rows. With few rows 1 - h is tiny, so it is found directly."""
+    root, products = np.sqrt(system.weight), system.centred_products
+    products *= np.outer(root, root)
+    # Centring left the constant vector a zero eigenvalue. Making it the largest sets it apart from any other.
+    values, axes = eigh(products + np.outer(root, root) * (2 * np.trace(products) + 1) / system.total, driver="evd")
+    axes, inverses = axes[:, :-1], 1 / (np.maximum(values[:-1], 0) + 1 / Cs[:, None])
+    mean = objective.origin + system.mean
+    reach = (root * (system.X @ mean - system.mean @ mean)) @ axes
+    response = root / system.total - (inverses * reach) @ axes.T
+    stiffness = Cs + 1 / system.total + Cs * np.maximum(mean @ mean - inverses @ reach**2, 0)
+    damped = response * objective.penalize_intercept / stiffness[:, None]
+    shares, targets = inverses / Cs[:, None], y * root
+    residuals = ((targets @ axes)[:, None] * shares) @ axes.T + (targets @ response.T)[:, :, None] * damped
+    return y[:, None] - residuals / (root * (shares @ axes.T**2 + response * damped))

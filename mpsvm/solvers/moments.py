@@ -1,0 +1,124 @@
+"""The weighted sums that least squares needs of its rows. They add, subtract, and do not grow with the rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.lapack import dpotrf
+
+from mpsvm.arrays import Array, Matrix, like, take_rows, to_host
+from mpsvm.solvers.gram import weighted_gram
+from mpsvm.solvers.matrices import large_offsets, minus_row
+
+SAMPLE_ROWS = 256
+WORTH_COMPILING = 2**16  # entries
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums of c, c x and c x xᵀ over rows of weight c, with x measured from `shift`.
+
+    The shift lies near the mean of any column with a large offset, whose digits the squares would lose.
+    """
+
+    shift: Array
+    rows: Array  # how many of each class
+    weight: Array  # of each class
+    sums: Array  # of each class
+    squares: Array  # of each class, or one matrix for all of them
+    bulk: Array  # the largest that the squares' diagonal has been, which sets their rounding error
+
+    @classmethod
+    def of(cls, X: Matrix, labels: Array, weight: Array, classes: int, by_class: bool = False) -> Self:
+        sample = np.flatnonzero(weight[:SAMPLE_ROWS] if weight[:SAMPLE_ROWS].all() else weight != 0)[:SAMPLE_ROWS]
+        with np.errstate(invalid="ignore", over="ignore"):  # a NaN or an infinity in X shows in `is_finite`
+            shift = large_offsets(to_host(take_rows(X, sample)))
+            weights = (weight * (labels == k) for k in range(classes)) if by_class else [weight]
+            parts = [_sums(X, shift, labels, own, classes) for own in weights]
+            rows, totals, sums = (sum(part[j] for part in parts) for j in range(3))
+        squares = np.stack([part[3] for part in parts]) if by_class else parts[0][3][None]
+        return cls(shift, rows, totals, sums, squares, np.einsum("kjj->j", squares))
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.bulk).all())
+
+    def __add__(self, other: Self) -> Self:
+        if (self.shift != other.shift).any():
+            share = other.weight.sum() / (self.weight.sum() + other.weight.sum())
+            shift = self.shift + share * (other.shift - self.shift)
+            return self.about(shift) + other.about(shift)
+        names = "rows", "weight", "sums", "squares", "bulk"
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in names})
+
+    def without(self, other: Self) -> Self | None:
+        """The moments of the rows that remain, or None if no set of rows has such moments."""
+        other = other.about(self.shift)
+        rows, weight, sums = self.rows - other.rows, self.weight - other.weight, self.sums - other.sums
+        is_left, slack = rows > 0, 1e-9 * (self.bulk + 1e-20 * self.weight.sum() * self.shift**2) + 1e-300
+        is_spent = (np.abs(weight) <= 1e-9 * self.weight) & (sums**2 <= np.outer(self.weight, slack)).all(axis=1)
+        if (rows < 0).any() or not np.where(is_left, weight > 0, is_spent).all():
+            return None
+        squares = self.squares - other.squares
+        left = replace(self, rows=rows, weight=weight * is_left, sums=sums * is_left[:, None], squares=squares)
+        roots = left.sums[is_left] / np.sqrt(weight[is_left, None])
+        within_classes = squares.sum(axis=0) - roots.T @ roots
+        return None if dpotrf(within_classes + np.diag(slack))[1] else left
+
+    def about(self, shift: Array) -> Self:
+        move = self.shift - shift
+        if not move.any():
+            return self
+        halfway = self.sums + np.outer(self.weight, move) / 2
+        change = (halfway if len(self.squares) > 1 else halfway.sum(axis=0, keepdims=True))[:, :, None] * move
+        squares = self.squares + change + change.transpose(0, 2, 1)
+        sums, bulk = self.sums + np.outer(self.weight, move), np.maximum(self.bulk, np.einsum("kjj->j", squares))
+        return replace(self, shift=shift, sums=sums, squares=squares, bulk=bulk)
+
+    def spread_over(self, positions: Array, classes: int, by_class: bool) -> Self:
+        """The same rows, with the classes renumbered to `positions` among more."""
+
+        def spread(values: Array) -> Array:
+            wider = np.zeros((classes, *values.shape[1:]), values.dtype)
+            wider[positions] = values
+            return wider
+
+        names = ["rows", "weight", "sums"] + ["squares"] * by_class
+        return replace(self, **{name: spread(getattr(self, name)) for name in names})
+
+    def centred(self, factor: Array) -> tuple[float, Array, Array]:
+        """The total weight, the mean (from `shift`) and Σ c (x - mean)(x - mean)ᵀ, with each class's c scaled.
+
+        Classes that share their squares must share their factor.
+        """
+        total = float(factor @ self.weight)
+        mean = factor @ self.sums / (total or 1)
+        scatter = np.tensordot(factor if len(self.squares) > 1 else factor.max(keepdims=True), self.squares, 1)
+        scatter -= np.outer(total * mean, mean)
+        return total, mean, scatter
+
+    def mean_and_variance(self, is_counted: Array) -> tuple[Array, Array]:
+        total, mean, scatter = self.centred(is_counted.astype(float))
+        mean, spread = self.shift + mean, scatter.diagonal()
+        return mean, np.where(spread > 1e-13 * self.bulk + 1e-28 * total * mean**2, spread, 0) / (total or 1)
+
+
+def _sums(X: Matrix, shift: Array, labels: Array, weight: Array, classes: int) -> tuple[Array, Array, Array, Array]:
+    if isinstance(X, np.ndarray) and X.size >= WORTH_COMPILING:
+        from mpsvm.solvers.fused_moments import fused_sums  # only here is Numba worth its import time
+
+        return fused_sums(X, shift, labels, weight, classes)
+    if not weight.all():
+        kept = np.flatnonzero(weight != 0)
+        X, labels, weight = take_rows(X, kept), labels[kept], weight[kept]
+    if sp.issparse(X):
+        X = minus_row(X, shift)
+        lower = weighted_gram(X, weight)
+        squares = lower + np.tril(lower, -1).T
+    else:
+        X = X - like(X, shift)
+        half = X * like(X, np.sqrt(weight)[:, None])
+        squares = to_host(half.T @ half)
+    members = (labels == np.arange(classes)[:, None]) * weight
+    return np.bincount(labels, minlength=classes), members.sum(axis=1), to_host(like(X, members) @ X), squares

@@ -1,0 +1,114 @@
+"""Rows in Dask arrays and frames. Each task reads one partition, and only what it sums up leaves its worker."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.training_set import canonical, checked_weights, encoded
+from mpsvm.solvers.budget import Budget
+from mpsvm.special.reading import check_shape, check_some_weight, count_weighted, few_encoded, is_dask
+from mpsvm.special.rows import Block, Part, Reader, Rows, plus
+
+T = TypeVar("T")
+
+
+class DaskRows(Rows):
+    """`source` is a list of delayed (X, y, weight). Tasks are pure, so Dask can redo those of a lost worker."""
+
+    def total(self, function: Callable[[Block], Any]) -> Any:
+        sums = self._tasks(partial(self.reader.total, function))
+        while len(sums) > 1:  # a fixed tree, so that rounding does not depend on the schedule
+            pairs = [dask.delayed(plus)(first, second) for first, second in zip(sums[::2], sums[1::2], strict=False)]
+            sums = pairs + sums[2 * len(pairs) :]
+        return sums[0].compute()
+
+    def each(self, function: Callable[[Block], T]) -> list[T]:
+        return [result for part in dask.compute(*self._tasks(partial(self.reader.each, function))) for result in part]
+
+    def per_part(self, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+        blocks = self._tasks(self.reader.read)
+        return list(dask.compute(*map(dask.delayed(function, traverse=False), blocks, *arguments)))
+
+    def _tasks(self, task: Callable[[Part], Any]) -> list[Any]:
+        job = dask.delayed(partial(_run_on_part, task), traverse=False)
+        return [job(*part) for part in self.source]
+
+
+def _run_on_part(task: Callable[[Part], T], X: Any, y: Any, weight: Any) -> T:
+    check_consistent_length(X, y, weight)
+    X = canonical(check_array(X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0))
+    return task(Part(X, np.ravel(y), None if weight is None else np.asarray(weight)))
+
+
+def check_columns(estimator: Any, X: Any, reset: bool) -> None:
+    if isinstance(X, da.Array):
+        check_shape(estimator, (1, *X.shape[1:]), reset)
+    else:
+        from dask.dataframe.utils import make_meta  # only frames need PyArrow
+
+        validate_data(estimator, make_meta(X), reset=reset, ensure_min_samples=0)
+
+
+def read_dask(estimator: Any, X: Any, y: Any, weight: Any, budget: Budget, reset: bool) -> DaskRows:
+    check_columns(estimator, X, reset)
+    partitions = _partitions(X)
+    labels = _alongside(X, y if is_dask(y) else column_or_1d(y, warn=True), "y")
+    weights = [None] * len(labels) if weight is None else _alongside(X, weight, "sample_weight")
+    found, counts, weighted = zip(*dask.compute(*map(dask.delayed(_census), labels, weights)), strict=True)
+    check_some_weight(sum(weighted))
+    classes = encoded(np.concatenate([part for part in found if len(part)]))[0]
+    source, reader = list(zip(partitions, labels, weights, strict=True)), Reader(estimator.n_features_in_, classes)
+    return DaskRows(source, classes, sum(counts), reader, False, estimator.n_jobs, budget)
+
+
+def _census(y: Any, weight: Any) -> tuple[Array, int, int]:
+    classes = few_encoded(y)[0] if len(y) else np.zeros(0)
+    return classes, len(y), len(y) if weight is None else count_weighted(np.asarray(weight))
+
+
+def _partitions(values: Any) -> list[Any]:
+    if isinstance(values, da.Array):
+        return list((values.rechunk({1: -1}) if values.ndim == 2 else values).to_delayed().ravel())
+    return values.to_delayed(optimize_graph=False)  # the optimiser would merge X's files and y's differently
+
+
+def _has_lengths(values: Any) -> bool:
+    return isinstance(values, da.Array) and bool(np.isfinite(values.shape[0]))
+
+
+def _lengths(values: Any) -> tuple[int, ...]:
+    return values.chunks[0] if _has_lengths(values) else dask.compute(*map(dask.delayed(len), _partitions(values)))
+
+
+def _alongside(X: Any, values: Any, name: str) -> list[Any]:
+    """`values`, cut where X is. Partitions of unknown length, as many as X's, are taken to be cut there already."""
+    if is_dask(values) and not _has_lengths(values):
+        if len(parts := _partitions(values)) == len(_partitions(X)):
+            return parts
+        arrays = zip(map(dask.delayed(np.ravel), parts), _lengths(values), strict=True)
+        values = da.concatenate([da.from_delayed(part, (rows,), object) for part, rows in arrays])
+    lengths = _lengths(X)
+    if name == "sample_weight" and not is_dask(values):
+        values = checked_weights(values, sum(lengths))
+    if len(values) != sum(lengths):
+        raise ValueError(f"X has {sum(lengths)} rows, but {name} has {len(values)}.")
+    return _partitions(values.rechunk({0: lengths}) if is_dask(values) else da.from_array(values, (lengths,)))
+
+
+def map_rows(function: Callable[[Any], Array], X: Any, empty: Array) -> da.Array:
+    """`function` of each partition, lazily. `empty` is its value on no rows."""
+    lengths = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * X.npartitions
+    job = dask.delayed(partial(_unless_empty, function, empty), traverse=False)
+    parts = zip(_partitions(X), lengths, strict=True)
+    return da.concatenate([da.from_delayed(job(part), (rows, *empty.shape[1:]), meta=empty) for part, rows in parts])
+
+
+def _unless_empty(function: Callable[[Any], Array], empty: Array, X: Any) -> Array:
+    return function(X) if X.shape[0] else empty

@@ -1,0 +1,153 @@
+"""The rows as a least squares model sees them, and the linear system that suits their shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix, like, to_host
+from mpsvm.solvers.held_out import PrimalHeldOut, dual_held_out
+from mpsvm.solvers.least_squares import Objective, Residuals
+from mpsvm.solvers.matrices import to_dense
+from mpsvm.solvers.moments import Moments
+from mpsvm.solvers.ridge_systems import DualSystem, IterativeSystem, PrimalSystem, RidgeSystem
+from mpsvm.special.rows import Block, Rows
+
+HeldOut = Callable[[Block], Array]  # gives problems by Cs by rows
+
+
+def outputs(z: Array, X: Matrix) -> Array:
+    """f(x) on the host, for each row and each plane."""
+    return to_host(X @ like(X, z[:-1])) + z[-1]
+
+
+def residuals_of(X: Matrix, weight: Array, r: Array) -> Residuals:
+    weighted = r.T * weight
+    return Residuals(np.vecdot(weighted, r.T), weighted.sum(axis=1), to_host(like(X, weighted) @ X).T)
+
+
+def with_slack(z: Array, sides: Array, factor: Array, block: Block) -> tuple[Array, Array]:
+    """The rows' weights, which are zero outside the margin, and their residuals."""
+    y = sides.take(block.labels)
+    r = y[:, None] - outputs(z, block.X)
+    return factor.take(block.labels) * block.weight * (y * r[:, 0] > 0), r
+
+
+@dataclass
+class Design:
+    """The model's row is ``origin + x / scale``, for each x of `rows`. `sides` and `factor` are by class."""
+
+    rows: Rows
+    origin: Array
+    scale: Array
+
+    @property
+    def is_iterative(self) -> bool:
+        return False
+
+    def on_rows(self, z: Array) -> Array:
+        """The same planes, for the rows as they are read."""
+        return z / np.append(self.scale, 1)[:, None]
+
+    def inside_margin(self, C: float, sides: Array, factor: Array, z: Array) -> tuple[RidgeSystem, Residuals]:
+        moments, (squares, total, cross) = self.rows.total(partial(_sums_with_slack, self.on_rows(z), sides, factor))
+        system = self._primal(C, moments, np.ones(1), moments.shift)
+        return system, Residuals(squares, total, cross / self.scale[:, None])
+
+    def _primal(self, C: float, moments: Moments, factor: Array, shift: Array | float) -> PrimalSystem:
+        total, mean, scatter = moments.centred(factor)
+        scatter /= self.scale
+        scatter /= self.scale[:, None]
+        return PrimalSystem(C, total, (shift + mean) / self.scale, scatter)
+
+
+def _sums_with_slack(z: Array, sides: Array, factor: Array, block: Block) -> tuple[Moments, Residuals]:
+    weight, r = with_slack(z, sides, factor, block)
+    return Moments.of(block.X, np.zeros(len(r), np.uint8), weight, 1), residuals_of(block.X, weight, r)
+
+
+@dataclass
+class TallDesign(Design):
+    """More rows than columns. `moments`, which are measured as `rows` are, stand in for the rows."""
+
+    moments: Moments
+
+    def least_squares(self, C: float, sides: Array, factor: Array) -> tuple[PrimalSystem, Callable[[Array], Residuals]]:
+        system = self._primal(C, self.moments, factor, 0.0)
+        total, mean, signed = system.total, system.mean, sides * factor[:, None]
+        level = self.moments.weight @ signed / (total or 1)
+        cross = (self.moments.sums / self.scale).T @ signed - np.outer(mean, total * level)
+
+        def residuals_at(z: Array) -> Residuals:
+            w, miss = z[:-1], level - z[-1] - mean @ z[:-1]
+            left = cross - system.scatter @ w
+            squares = total * (1 - level**2 + miss**2) - np.vecdot(w, cross + left, axis=0)
+            return Residuals(np.maximum(squares, 0), total * miss, left + np.outer(mean, total * miss))
+
+        return system, residuals_at
+
+    def doubt(self, C: float) -> float:
+        """The relative rounding error of the matrix, which is large only after far-off rows have been retired."""
+        size = np.abs(np.einsum("kjj->j", self.moments.squares)) + self.scale**2 / C
+        return float(np.finfo(float).eps * (self.moments.bulk / size).max())
+
+    def held_out(self, objective: Objective, Cs: Array, sides: Array, factor: Array) -> HeldOut:
+        system, residuals_at = self.least_squares(objective.C, sides, factor)
+        targets = residuals_at(np.zeros((len(self.scale) + 1, sides.shape[1])))
+        return partial(_primal_held_out, PrimalHeldOut.of(objective, system, targets, Cs, self.scale), sides, factor)
+
+
+def _primal_held_out(values: PrimalHeldOut, sides: Array, factor: Array, block: Block) -> Array:
+    return values(block.X, sides.T.take(block.labels, axis=1), factor.take(block.labels) * block.weight)
+
+
+@dataclass
+class HeldDesign(Design):
+    """Wide rows, or sparse ones of many columns, held whole in the model's own scale."""
+
+    whole: Block
+    accuracy: float | None  # of conjugate gradients, or None for the dual's Cholesky factor
+
+    @property
+    def is_iterative(self) -> bool:
+        return self.accuracy is not None
+
+    @cached_property
+    def _products(self) -> Array:
+        return to_dense(self.whole.X @ self.whole.X.T)
+
+    def inside_margin(self, C: float, sides: Array, factor: Array, z: Array) -> tuple[RidgeSystem, Residuals]:
+        weight, r = with_slack(z, sides, factor, self.whole)
+        system = self._system(C, weight)
+        return system, residuals_of(system.X, system.weight, r[weight > 0])
+
+    def least_squares(self, C: float, sides: Array, factor: Array) -> tuple[Any, Callable[[Array], Residuals]]:
+        weight = factor[self.whole.labels] * self.whole.weight
+        system, y = self._system(C, weight), sides[self.whole.labels[weight > 0]]
+        return system, lambda z: residuals_of(system.X, system.weight, y - outputs(z, system.X))
+
+    def doubt(self, C: float) -> float:
+        return 0.0
+
+    def held_out(self, objective: Objective, Cs: Array, sides: Array, factor: Array) -> HeldOut:
+        """The values of the whole, so only for `whole` itself. A row of no weight is held out already."""
+        X, labels, weight = self.whole
+        takes_part, values = factor[labels] * weight > 0, np.empty((sides.shape[1], len(Cs), len(labels)))
+        system, _ = self.least_squares(objective.C, sides, factor)
+        values[:, :, takes_part] = dual_held_out(objective, system, sides[labels[takes_part]].T, Cs)
+        for c, C in enumerate(() if takes_part.all() else Cs):
+            (system, residuals_at), z = self.least_squares(C, sides, factor), np.zeros((X.shape[1] + 1, len(values)))
+            for _ in range(2):
+                z += Objective(C, objective.penalize_intercept, self.origin).step(z, system, residuals_at(z))
+            values[:, c, ~takes_part] = outputs(z, X[~takes_part]).T
+        return lambda block: values
+
+    def _system(self, C: float, weight: Array) -> DualSystem | IterativeSystem:
+        kept: Any = slice(None) if weight.all() else np.flatnonzero(weight != 0)
+        X, weight, total = self.whole.X if weight.all() else self.whole.X[kept], weight[kept], float(weight.sum())
+        mean = weight @ X / (total or 1)
+        if self.accuracy is None:
+            return DualSystem(C, total, mean, X, weight, self._products[kept][:, kept])
+        return IterativeSystem(C, total, mean, X, weight, self.accuracy, self.rows.budget)

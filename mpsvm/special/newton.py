@@ -1,0 +1,72 @@
+"""The finite Newton method behind NewtonSVM."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.fit import Fit
+from mpsvm.modelling.solving import Solution
+from mpsvm.solvers.finite_newton import Derivatives, finite_newton
+from mpsvm.solvers.least_squares import Residuals
+from mpsvm.solvers.ridge_systems import RidgeSystem
+from mpsvm.special.answers import solutions_of, with_multipliers
+from mpsvm.special.blockwise import FitsInBlocks
+from mpsvm.special.designs import Design, outputs
+from mpsvm.special.preparing import Prepared, Strategy, solve_fit
+from mpsvm.special.rows import Block
+
+NEWTON = Strategy(most_sparse_side=500, accuracy=0.05, keeps_kernel=True)
+
+
+class SolvedByNewton(FitsInBlocks):
+    _strategy = NEWTON
+
+    def _solve(self, prepared: Prepared) -> list[Solution]:
+        return _solve(prepared)
+
+
+def solve_newton(fit: Fit) -> list[Solution] | None:
+    return None if np.inf == fit.estimator.C else solve_fit(fit, NEWTON, _solve)
+
+
+def _solve(prepared: Prepared) -> list[Solution]:
+    """From z = 0 every row has a slack, so the first step is to the proximal plane."""
+    estimator, design, problems = prepared.estimator, prepared.design, prepared.problems
+    objective, solutions = prepared.objective(estimator.C), {}
+    for members, factor in problems.groups():
+        system, residuals_at = design.least_squares(objective.C, problems.sides[:, members], factor)
+        zero = np.zeros((len(design.origin) + 1, len(members)))
+        for p, start in zip(members, objective.step(zero, system, residuals_at(zero)).T, strict=True):
+            loss = SlackOfRows(design, objective.C, problems.sides[:, p], factor)
+            # A direct step is exact once the rows inside the margin settle, so waiting for that costs little.
+            gap = estimator.tol if design.is_iterative else estimator.tol**2
+            planes = finite_newton(objective, loss, start[:, None], gap, prepared.budget)
+            [solutions[p]] = solutions_of(prepared, objective, planes, "newton")
+    ordered = [solutions[p] for p in sorted(solutions)]
+    return with_multipliers(prepared, ordered, objective.C) if prepared.is_in_memory else ordered
+
+
+@dataclass(frozen=True)
+class SlackOfRows:
+    """One problem's squared hinge loss, summed over the blocks of a design."""
+
+    design: Design
+    C: float
+    sides: Array
+    factor: Array
+
+    def inside_margin(self, z: Array) -> tuple[RidgeSystem, Residuals]:
+        return self.design.inside_margin(self.C, self.sides, self.factor, z)
+
+    def along(self, z: Array, d: Array) -> Derivatives:
+        line = self.design.rows.mapped(partial(outputs, self.design.on_rows(np.hstack([z, d]))), 2).kept()
+        return lambda t: line.total(partial(_derivatives, t, self.sides, self.factor))
+
+
+def _derivatives(t: float, sides: Array, factor: Array, block: Block) -> tuple[float, float]:
+    y, (start, rate) = sides.take(block.labels), block.X.T
+    r = y - start - t * rate
+    weighted = factor.take(block.labels) * block.weight * (y * r > 0) * rate
+    return -weighted @ r, weighted @ rate

@@ -1,0 +1,91 @@
+"""Validate what `fit` was given as `Rows`, without copying X or reading it: its values are checked in the solve."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from array_api_compat import is_dask_array
+from sklearn.utils.validation import check_consistent_length, validate_data
+
+from mpsvm.arrays import Array, is_on_device, to_host
+from mpsvm.modelling.training_set import canonical, checked_points, checked_weights, encoded
+from mpsvm.solvers.budget import Budget
+from mpsvm.special.rows import BLOCK_ENTRIES, Part, Reader, Rows, slices
+
+FEW_CLASSES = 8
+MANY_LABELS = 2**14
+
+
+def is_dask(X: Any) -> bool:
+    return is_dask_array(X) or hasattr(X, "map_partitions")
+
+
+def is_in_memory(X: Any) -> bool:
+    return not (is_dask(X) or is_on_device(X) or isinstance(X, np.memmap))
+
+
+def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, budget: Budget, reset: bool = True) -> Rows:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if is_dask(X):
+        from mpsvm.special.dask_rows import read_dask  # Dask is optional
+
+        return read_dask(estimator, X, y, sample_weight, budget, reset)
+    in_memory, y, weight = is_in_memory(X), to_host(y), to_host(sample_weight)
+    if in_memory and (estimator.kernel != "linear" or weight is not None or sp.issparse(X)):
+        X = checked_points(estimator, X, reset)  # a solve would skip the rows of weight zero
+    else:
+        X = unread_points(estimator, X, reset)
+    count = X.shape[0]
+    if isinstance(y, np.memmap) and y.ndim == 1 and not in_memory:
+        found = [few_encoded(y[own])[0] for own in slices(len(y), BLOCK_ENTRIES)]
+        classes = unencoded = np.unique(np.concatenate(found))
+    else:
+        (classes, y), unencoded = few_encoded(y), None
+    if len(y) != count:
+        check_consistent_length(np.empty((count, 0)), y)
+    if isinstance(weight, np.memmap) and weight.shape == (count,):
+        check_some_weight(sum(count_weighted(weight[own]) for own in slices(count, BLOCK_ENTRIES)))
+    elif weight is not None:
+        weight = checked_weights(weight, count)
+    return Rows(Part(X, y, weight), classes, count, Reader(X.shape[1], unencoded), in_memory, estimator.n_jobs, budget)
+
+
+def unread_points(estimator: Any, X: Any, reset: bool) -> Any:
+    """X with its shape and its columns' names checked, in its own type of number."""
+    if not is_on_device(X):
+        return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False))
+    check_shape(estimator, X.shape, reset)
+    return X
+
+
+def check_shape(estimator: Any, shape: tuple[Any, ...], reset: bool) -> None:
+    stand_in = np.zeros((min(1, shape[0]), *shape[1:]) if shape else ())
+    validate_data(estimator, stand_in, reset=reset)
+
+
+def count_weighted(weight: Array) -> int:
+    """How many of some of the weights are positive. Bad ones raise."""
+    return int(np.count_nonzero(checked_weights(weight, len(weight)))) if np.any(weight) else 0
+
+
+def check_some_weight(rows: int) -> None:
+    if not rows:
+        raise ValueError("There is no row, or sample_weight is zero in every row. Give some rows a positive weight.")
+
+
+def few_encoded(y: Any) -> tuple[Array, Array]:
+    """As `encoded`, which sorts y. If a sample of y shows all its few classes, comparisons are much faster."""
+    values = np.asarray(y) if hasattr(y, "dtype") else None
+    if values is not None and values.ndim == 1 and values.dtype.kind in "biuf" and len(values) > MANY_LABELS:
+        guess = np.unique(values[:: len(values) // 1000 | 1])
+        if len(guess) <= FEW_CLASSES:
+            labels, matched = np.zeros(len(values), np.uint8), 0
+            for k, label in enumerate(guess):
+                is_label = values == label
+                matched += int(np.count_nonzero(is_label))
+                labels += is_label.view(np.uint8) * np.uint8(k)
+            if matched == len(values):
+                return encoded(guess)[0], labels
+    classes, labels = encoded(y)
+    return classes, labels.astype(np.min_scalar_type(len(classes)))
