@@ -14,7 +14,9 @@ import scipy.sparse as sp
 from scipy.optimize import linprog
 
 import mpsvm
-from mpsvm import ModelClassifier, OneNormSVM, TwoNormSVM, read_rules
+from mpsvm import ModelClassifier, OneNormSVM, Rule, TwoNormSVM, read_rules
+from mpsvm.datasets import make_checkerboard
+from mpsvm.kernels import RBF, Linear
 
 MODELS = Path(__file__).parents[1] / "models"
 ROWS, FEATURES, C = 90, 6, 0.5
@@ -143,7 +145,7 @@ CASES = {
     "pinball": Case({"tau": 0.3}, pinball_optimum, pinball_objective, unedited=TwoNormSVM),
 }
 
-each_file = pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.py")))
+each_file = pytest.mark.parametrize("name", sorted(CASES))
 each_format = pytest.mark.parametrize("as_format", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
 
 
@@ -160,13 +162,13 @@ def fitted(name, data, **shared):
 
 
 def test_every_file_has_a_case_and_is_listed():
-    assert {path.stem for path in MODELS.glob("*.py")} == set(CASES)
+    assert {path.stem for path in MODELS.glob("*.py")} == {*CASES, "kernel_multiplier", "log_penalty"}
     listing = (MODELS / "README.md").read_text(encoding="utf-8")
     files = [*MODELS.glob("*.py"), *MODELS.glob("*.rules")]
     assert [path.name for path in files if f"({path.name})" not in listing] == []
 
 
-@each_file
+@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS.glob("*.py")))
 def test_imports_only_public_names(name):
     tree = ast.parse((MODELS / f"{name}.py").read_text(encoding="utf-8"))
     imported = {
@@ -211,6 +213,45 @@ def test_learns_with_its_defaults(name, as_format):
 def test_the_group_penalty_drops_a_whole_group():
     clf = model_class("group_penalty")(C=0.1, feature_group=FEATURE_GROUP).fit(X, y)
     assert (clf.coef_[0] != 0).tolist() == [group != "c" for group in FEATURE_GROUP]
+
+
+def test_the_log_penalty_leaves_fewer_weights():
+    clf = model_class("log_penalty")(C=C, mu=2).fit(X, y, WEIGHT)
+    size = abs(clf.coef_[0])
+    by_hand = C * WEIGHT @ np.maximum(1 - margins(clf), 0) + size.sum() + 2 * np.log1p(size / 0.1).sum()
+    assert (clf.objective_, clf.certificate_.status) == (pytest.approx(by_hand), "local")
+    assert 0 < np.count_nonzero(size) < np.count_nonzero(OneNormSVM(C=C).fit(X, y, WEIGHT).coef_)
+
+
+BOX = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])
+
+
+def test_kernel_multipliers_are_the_linear_ones_under_a_linear_kernel():
+    B, d = np.vstack([np.eye(FEATURES), -np.eye(FEATURES)]), np.repeat([3.0, -2.0], FEATURES)
+    clf = model_class("kernel_multiplier")(kernel=Linear(), basis=np.eye(FEATURES), polyhedra=[(B, d, -1)], mu=2)
+    linear = OneNormSVM(knowledge=Rule.polyhedron(B, d, -1), knowledge_weight=2)
+    assert clf.fit(X, y).objective_ == pytest.approx(linear.fit(X, y).objective_)
+    assert clf.objective_ > OneNormSVM().fit(X, y).objective_ + 0.1
+
+
+@pytest.mark.parametrize(("mu", "held", "most_cost"), [(1, 0, np.inf), (100, 1, 0.1)])
+def test_kernel_multipliers_leave_rules_broken_that_sampling_obeys(mu, held, most_cost):
+    points, labels = make_checkerboard(200)
+    keep = (points[:, 0] > 100) | (points[:, 1] > 50)
+    points, labels = points[keep] / 50, labels[keep]
+    polyhedra = [(BOX, [0.9, 0.9, -0.1, -0.1], -1), (BOX, [1.9, 0.9, -1.1, -0.1], 1)]
+    rules = [Rule.polyhedron(*polyhedron) for polyhedron in polyhedra]
+    shared = {"C": 100, "kernel": RBF(2.5)}
+    clf = model_class("kernel_multiplier")(**shared, basis=points, polyhedra=polyhedra, mu=mu).fit(points, labels)
+    assert clf.certificate_.status == "optimal"
+    assert sum(audit.holds for audit in clf.audit(rules)) == held
+    assert clf.terms_["multipliers"] < most_cost
+    assert all(audit.holds for audit in OneNormSVM(**shared, knowledge=rules).fit(points, labels).audit())
+
+
+def test_kernel_multipliers_need_the_kernel_and_its_basis():
+    with pytest.raises(ValueError, match="function as kernel"):
+        model_class("kernel_multiplier")(kernel="rbf").fit(X, y)
 
 
 @pytest.mark.parametrize("path", sorted(MODELS.glob("*.rules")), ids=lambda path: path.name)

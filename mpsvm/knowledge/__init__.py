@@ -1,6 +1,6 @@
 """Prior knowledge: rules, their regions, their place in a model, and the audit of a classifier."""
 
-from mpsvm.knowledge.audit import RuleAudit, audit_linear
+from mpsvm.knowledge.audit import RuleAudit, audit_by_search, audit_linear
 from mpsvm.knowledge.model import knowledge_model
 from mpsvm.knowledge.region import Region
 from mpsvm.knowledge.resolve import check_consistent, check_domain, resolve_rules
@@ -11,6 +11,7 @@ __all__ = [
     "Region",
     "Rule",
     "RuleAudit",
+    "audit_by_search",
     "audit_linear",
     "check_consistent",
     "check_domain",

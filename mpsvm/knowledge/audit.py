@@ -1,4 +1,4 @@
-"""Does a linear classifier give every point of a rule's region the rule's label?"""
+"""Does a classifier give every point of a rule's region the rule's label?"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,14 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mpsvm.arrays import Matrix
+from mpsvm.knowledge.extent import samplers_for
 from mpsvm.knowledge.geometry import find_point, minimize
 from mpsvm.knowledge.region import Region, describe_point
 from mpsvm.knowledge.rule import Rule
+from mpsvm.knowledge.sampling import Sampler
 
 Decide = Callable[[np.ndarray], np.ndarray]
 
 _MIXTURES = 200
 _CLEAR_WIN = 1e-6
+_SEARCHES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +95,50 @@ def audit_linear(
             raise TypeError("These codes predict by votes, so the audit needs `decide`.")
         return _examine_votes(region, planes, sides, decide)
 
+    return _verdicts(regions, [examine(region) for region in regions], feature_names)
+
+
+def audit_by_search(
+    regions: Sequence[Region],
+    feature_names: Sequence[str],
+    decide: Decide,
+    extent: np.ndarray | None = None,
+    rows: Matrix | None = None,
+) -> list[RuleAudit]:
+    """Audit each rule, in order, by a search that can find a counterexample but cannot prove that there is none.
+
+    `decide` maps points to a score for each class, whose arg max is the prediction. `extent` holds the least and
+    the greatest value of each feature in the data, around which an unbounded region is cut. The search also
+    looks near `rows`, such as the points of a basis.
+
+    >>> import numpy as np
+    >>> from mpsvm.knowledge import Rule, audit_by_search, resolve_rules
+    >>> regions = resolve_rules(Rule("a**2 <= 1", "R"), ["a"], ["N", "R"])
+    >>> [record] = audit_by_search(regions, ["a"], lambda X: np.hstack([0 * X, 2 - X**4]))
+    >>> record.holds, record.proved, round(record.worst_margin, 2)
+    (True, False, 1.0)
+    """
+    if not regions:
+        return []
+    samplers, _ = samplers_for(regions, extent, np.random.default_rng(1))  # not the points that a fit has seen
+    findings = [_examine_by_search(sampler, decide, rows) for sampler in samplers]
+    return _verdicts([sampler.region for sampler in samplers], findings, feature_names)
+
+
+def leads(scores: np.ndarray, label: int) -> np.ndarray:
+    """By how much a class's score exceeds all the others, in each row."""
+    return scores[:, label] - np.delete(scores, label, axis=1).max(axis=1)
+
+
+def _verdicts(regions: Sequence[Region], found: Sequence[_Finding], feature_names: Sequence[str]) -> list[RuleAudit]:
     records = []
-    for _, group in groupby(regions, key=lambda region: (region.rule_index, region.rule)):
-        branches = list(group)
-        findings = [examine(region) for region in branches]
+    for (_, rule), group in groupby(zip(regions, found, strict=True), lambda pair: (pair[0].rule_index, pair[0].rule)):
+        findings = [finding for _, finding in group]
         broken = [finding for finding in findings if finding.counterexample is not None]
         counterexample = min(broken, key=lambda finding: finding.margin).counterexample if broken else None
         margin = min(finding.margin for finding in findings)
         proved = bool(broken) or all(finding.proved for finding in findings)
-        records.append(RuleAudit(branches[0].rule, margin, counterexample, proved, feature_names))
+        records.append(RuleAudit(rule, margin, counterexample, proved, feature_names))
     return records
 
 
@@ -128,11 +167,20 @@ def _examine_votes(region: Region, planes: np.ndarray, sides: np.ndarray, decide
     # A small concentration keeps most mixtures near an edge, where a lead is most often lost.
     shares = np.random.default_rng(0).dirichlet(np.full(len(corners), 2 / len(corners)), _MIXTURES)
     points = np.clip(np.vstack([corners, shares @ corners]), region.lower, region.upper)
+    return _examine_points(points, region.label, decide)
 
+
+def _examine_by_search(sampler: Sampler, decide: Decide, rows: Matrix | None) -> _Finding:
+    label = sampler.region.label
+    lowest = [sampler.search(lambda points: leads(decide(points), label), rows)[0][0] for _ in range(_SEARCHES)]
+    return _examine_points(np.array(lowest), label, decide)
+
+
+def _examine_points(points: np.ndarray, label: int, decide: Decide) -> _Finding:
     scores = np.asarray(decide(points))
-    leads = scores[:, region.label] - np.delete(scores, region.label, axis=1).max(axis=1)
-    counterexample = _worst(points, leads, scores.argmax(axis=1) != region.label)
-    return _Finding(float(leads.min()), counterexample, proved=counterexample is not None)
+    margins = leads(scores, label)
+    counterexample = _worst(points, margins, scores.argmax(axis=1) != label)
+    return _Finding(float(margins.min()), counterexample, proved=counterexample is not None)
 
 
 def _least_values(region: Region, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

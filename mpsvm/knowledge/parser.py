@@ -1,4 +1,4 @@
-"""From the text of a condition to a union of polyhedra. The text is parsed, never evaluated."""
+"""From the text of a condition to its branches of inequalities. The text is parsed, never evaluated."""
 
 import ast
 import math
@@ -7,12 +7,16 @@ from dataclasses import dataclass
 from itertools import chain, pairwise, product
 from typing import NamedTuple
 
+import numpy as np
+
+from mpsvm.knowledge.formula import FUNCTIONS, Formula, Operand
 from mpsvm.knowledge.spelling import mask_names, shorten, unmask_names
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 500  # of the syntax tree, in which each term of a sum is one level
 MAX_BRANCHES = 4_096
 MAX_INEQUALITIES = 1_000_000  # over all branches
+MAX_OPERATIONS = 200  # in one non-linear comparison, which sampling interprets thousands of times
 
 _TOO_DEEP = (
     f"it nests or chains too much (the limits are 200 parentheses and {MAX_DEPTH} operations deep); "
@@ -28,6 +32,7 @@ _SIGNS: dict[type, tuple[int, ...]] = {
     ast.GtE: (-1,),
     ast.Eq: (1, -1),
 }
+_OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 
 
 class Inequality(NamedTuple):
@@ -38,7 +43,7 @@ class Inequality(NamedTuple):
     bound: float
 
 
-Branch = tuple[Inequality, ...]
+Branch = tuple[Inequality | Formula, ...]
 
 
 def parse_condition(text: str) -> tuple[Branch, ...]:
@@ -121,15 +126,15 @@ class _Reader:
                 parts = (self.branches(operand, negated) for operand in operands)
                 return _join(parts, conjunction=isinstance(connective, ast.And) != negated)
             case ast.Compare(first, operators, others):
-                sides = pairwise(map(self.affine, [first, *others]))
+                sides = pairwise(map(self.expression, [first, *others]))
                 links = (
-                    [self.compare(node, left + right * -1, type(operator), negated)]
+                    [self.compare(node, self.apply(node, "-", left, right), type(operator), negated)]
                     for operator, (left, right) in zip(operators, sides, strict=True)
                 )
                 return _join(links, conjunction=not negated)
         raise self.error(node, "is not a comparison; compare it with <=, >= or ==, as in smoker == 1")
 
-    def compare(self, node: ast.expr, difference: _Affine, operator: type, negated: bool) -> Branch:
+    def compare(self, node: ast.expr, difference: _Affine | Formula, operator: type, negated: bool) -> Branch:
         if negated:
             if operator not in _NEGATION:
                 raise self.error(
@@ -140,44 +145,66 @@ class _Reader:
             operator = _NEGATION[operator]
         if operator not in _SIGNS:
             raise self.error(node, "uses '!=', which is no polyhedron; give both sides, as in x <= 1 or x >= 3")
-        slopes = {name: slope for name, slope in sorted(difference.slopes.items()) if slope != 0}
-        if not all(map(math.isfinite, [*slopes.values(), difference.constant])):
-            raise self.error(node, "has a number that is not finite; use smaller ones")
-        if not slopes:
+        if isinstance(difference, Formula):
+            if operator is ast.Eq:
+                raise self.error(
+                    node,
+                    "is a non-linear equality, whose points cannot be sampled; "
+                    "give a band around it, as in 0.9 <= x0**2 + x1**2 <= 1.1",
+                )
+            return (Formula((*difference.steps, Operand((), (), *_SIGNS[operator]), "*")),)
+        features, slopes, constant = self.operand(node, difference)
+        if not features:
             raise self.error(node, "depends on no feature; name one, or leave this comparison out")
         return tuple(
-            Inequality(tuple(slopes), tuple(sign * slope for slope in slopes.values()), -sign * difference.constant)
-            for sign in _SIGNS[operator]
+            Inequality(features, tuple(sign * slope for slope in slopes), -sign * constant) for sign in _SIGNS[operator]
         )
 
-    def affine(self, node: ast.expr) -> _Affine:
+    def expression(self, node: ast.expr) -> _Affine | Formula:
         match node:
-            case ast.Name(placeholder):
+            case ast.Name(placeholder) if placeholder in self.spellings:
                 return _Affine({self.spellings[placeholder].strip("`"): 1.0})
             case ast.Constant(int() | float() as number):
                 return _Affine({}, float(number) if number < 1e308 else math.inf)
             case ast.UnaryOp(ast.UAdd() | ast.USub() as sign, operand):
-                return self.affine(operand) * (-1 if isinstance(sign, ast.USub) else 1)
-            case ast.BinOp(first, operator, second):
-                left, right = self.affine(first), self.affine(second)
-                match operator:
-                    case ast.Add():
-                        return left + right
-                    case ast.Sub():
-                        return left + right * -1
-                    case ast.Mult() if not left.slopes:
-                        return right * left.constant
-                    case ast.Mult() if not right.slopes:
-                        return left * right.constant
-                    case ast.Div() if not right.slopes:
-                        if right.constant == 0:
-                            raise self.error(node, "divides by zero; correct the divisor")
-                        return left / right.constant
+                factor = _Affine({}, -1.0 if isinstance(sign, ast.USub) else 1.0)
+                return self.apply(node, "*", factor, self.expression(operand))
+            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+                return self.apply(node, _OPERATORS[type(operator)], self.expression(left), self.expression(right))
+            case ast.Call(ast.Name(placeholder), arguments, []) if self.spellings.get(placeholder) in FUNCTIONS:
+                name = self.spellings[placeholder]
+                if len(arguments) != (count := FUNCTIONS[name].nin):
+                    raise self.error(node, f"has the wrong number of arguments; {name} takes {count}")
+                return self.apply(node, name, *map(self.expression, arguments))
         raise self.error(
             node,
-            "is not linear; a rule may only add features and multiply or divide them by numbers. "
-            "Add this quantity to the data as a feature, or put it in backquotes if it is one",
+            f"is not arithmetic that a rule knows; use {' '.join(_OPERATORS.values())} and the functions "
+            f"{', '.join(FUNCTIONS)}, or put it in backquotes if it is a feature's name",
         )
+
+    def apply(self, node: ast.expr, name: str, *arguments: _Affine | Formula) -> _Affine | Formula:
+        """The result of an operation, which stays affine where it can: sqrt(2) is just a number."""
+        numbers = [part.constant if isinstance(part, _Affine) and not part.slopes else None for part in arguments]
+        match name, arguments, numbers:
+            case "/", _, [_, 0]:
+                raise self.error(node, "divides by zero; correct the divisor")
+            case "+" | "-", [_Affine() as left, _Affine() as right], _:
+                return left + right * (1 if name == "+" else -1)
+            case ("*", [_Affine() as part, _], [_, float(factor)]) | ("*", [_, _Affine() as part], [float(factor), _]):
+                return part * factor
+            case "/", [_Affine() as part, _], [_, float(divisor)]:
+                return part / divisor
+        parts = (part.steps if isinstance(part, Formula) else [self.operand(node, part)] for part in arguments)
+        formula = Formula((*chain(*parts), name))
+        if sum(isinstance(step, str) for step in formula.steps) > MAX_OPERATIONS:
+            raise self.error(node, f"is non-linear and has over {MAX_OPERATIONS} operations; simplify it")
+        return formula if formula.features else _Affine({}, float(formula(np.empty((1, 0)))))
+
+    def operand(self, node: ast.expr, affine: _Affine) -> Operand:
+        slopes = {name: slope for name, slope in sorted(affine.slopes.items()) if slope != 0}
+        if not all(map(math.isfinite, [*slopes.values(), affine.constant])):
+            raise self.error(node, "has a number that is not finite; use smaller ones")
+        return Operand(tuple(slopes), tuple(slopes.values()), affine.constant)
 
     def error(self, node: ast.expr, complaint: str) -> ValueError:
         quote = unmask_names(self.masked[node.col_offset : node.end_col_offset], self.spellings)

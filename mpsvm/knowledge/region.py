@@ -1,4 +1,4 @@
-"""One polyhedron of a rule, in the columns of a data set."""
+"""One branch of a rule, in the columns of a data set."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mpsvm.knowledge.formula import Formula
 from mpsvm.knowledge.rule import Rule
 
 _COORDINATES_SHOWN = 8
@@ -14,9 +15,10 @@ _COORDINATES_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The set {x : lower <= x <= upper, Bx <= d}, to which `rule` gives the class `classes[label]`.
+    """The set {x : lower <= x <= upper, Bx <= d, each curve(x) <= 0}, to which `rule` gives the class `classes[label]`.
 
-    The bounds hold the domain and every condition on a single feature, so a box has no rows in B.
+    The bounds hold the domain and every linear condition on a single feature, so a box has no rows in B.
+    Without its `curves`, the non-linear conditions, the set is a polyhedron.
 
     >>> from mpsvm.knowledge import Rule, resolve_rules
     >>> [region] = resolve_rules(Rule("a >= 4 and a + b <= 9", "R"), ["a", "b"], ["N", "R"], (0, None))
@@ -33,14 +35,45 @@ class Region:
     B: np.ndarray
     d: np.ndarray
     rule_index: int = 0  # the rule's place in its list, where it may occur twice
+    curves: tuple[Formula, ...] = ()
 
     @property
     def coupled(self) -> np.ndarray:
-        """Which features occur in a row of B. Each of the others varies on its own."""
+        """Which features occur in a row of B."""
         return np.any(self.B, axis=0)
 
+    @property
+    def curved(self) -> np.ndarray:
+        """Which features occur in a curve."""
+        return np.isin(np.arange(len(self.lower)), [j for curve in self.curves for j in curve.features])
+
+    @property
+    def tied(self) -> np.ndarray:
+        """Which features are coupled or curved. Each of the others varies on its own."""
+        return self.coupled | self.curved
+
+    @property
+    def width(self) -> np.ndarray:
+        return self.upper - self.lower
+
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        """The greatest value of a curve at each point."""
+        return np.max([np.full(len(points), -np.inf), *(curve(points) for curve in self.curves)], axis=0)
+
+    def contains(self, points: np.ndarray, level: float = 0.0) -> np.ndarray:
+        """Which points are in the set, if curves may reach `level`. Rows allow for rounding, so that == can hold."""
+        is_within_bounds = ((self.lower <= points) & (points <= self.upper)).all(axis=1)
+        rounding = 1e-13 * (np.abs(points) @ np.abs(self.B).T + np.abs(self.d))
+        return is_within_bounds & (points @ self.B.T <= self.d + rounding).all(axis=1) & (self.excess(points) <= level)
+
+    def in_tied_features(self) -> Self:
+        """The set's projection on its tied features."""
+        kept = np.flatnonzero(self.tied)
+        curves = tuple(curve.in_columns({j: place for place, j in enumerate(kept)}) for curve in self.curves)
+        return replace(self, lower=self.lower[kept], upper=self.upper[kept], B=self.B[:, kept], curves=curves)
+
     def standardized(self, center: ArrayLike, scale: ArrayLike) -> Self:
-        """The same set in the units z = (x - center) / scale, for a positive scale."""
+        """The same polyhedron in the units z = (x - center) / scale, for a positive scale."""
         shift, unit = np.broadcast_to(center, self.lower.shape), np.asarray(scale)
         return replace(
             self,

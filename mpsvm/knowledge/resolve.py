@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mpsvm.errors import InfeasibleError
+from mpsvm.knowledge.formula import Formula
 from mpsvm.knowledge.geometry import find_point
-from mpsvm.knowledge.parser import Branch
+from mpsvm.knowledge.parser import Branch, Inequality
 from mpsvm.knowledge.region import Region, describe_point
 from mpsvm.knowledge.rule import Rule, as_rules, mention
 from mpsvm.knowledge.spelling import shorten
@@ -84,8 +85,12 @@ def check_domain(domain: Domain, feature_names: Sequence[str]) -> tuple[np.ndarr
     return lower, upper
 
 
-def check_consistent(regions: Sequence[Region], feature_names: Sequence[str]) -> None:
+def check_consistent(
+    regions: Sequence[Region], feature_names: Sequence[str], samples: Sequence[np.ndarray] = ()
+) -> None:
     """Raise `InfeasibleError` if two regions with different labels share a point, as hard rules must not.
+
+    Where a region has curves, only its `samples` can show that: there is an array of them for each region.
 
     >>> from mpsvm.knowledge import Rule, check_consistent, resolve_rules
     >>> rules = [Rule("a >= 2", "R"), Rule("a <= 2", "N")]
@@ -93,11 +98,17 @@ def check_consistent(regions: Sequence[Region], feature_names: Sequence[str]) ->
     Traceback (most recent call last):
     mpsvm.errors.InfeasibleError: The hard rules ... contradict each other at the point a = 2. ...
     """
-    for first, second in combinations(regions, 2):
+    for (i, first), (j, second) in combinations(enumerate(regions), 2):
         if first.label == second.label:
             continue
-        lower, upper = np.maximum(first.lower, second.lower), np.minimum(first.upper, second.upper)
-        point = find_point(replace(first, lower=lower, upper=upper).cut(second.B, second.d))
+        if first.curves or second.curves:
+            shared = (
+                [*samples[i][second.contains(samples[i])], *samples[j][first.contains(samples[j])]] if samples else []
+            )
+            point = shared[0] if shared else None
+        else:
+            lower, upper = np.maximum(first.lower, second.lower), np.minimum(first.upper, second.upper)
+            point = find_point(replace(first, lower=lower, upper=upper).cut(second.B, second.d))
         if point is not None:
             raise InfeasibleError(
                 f"The hard rules {mention(first.rule)} and {mention(second.rule)} contradict each other at "
@@ -171,10 +182,10 @@ def _nonempty_branches(domain: Region, columns: Mapping[Hashable, int]) -> list[
 
 
 def _restrict(box: Region, branch: Branch, columns: Mapping[Hashable, int]) -> Region:
-    """The part of a box that meets a branch. A condition on a single feature becomes a bound."""
+    """The part of a box that meets a branch. A linear condition on a single feature becomes a bound."""
     lower, upper = box.lower.copy(), box.upper.copy()
     rows, d = [], []
-    for features, coefficients, bound in branch:
+    for features, coefficients, bound in (part for part in branch if isinstance(part, Inequality)):
         where = [columns[feature] if isinstance(feature, str) else feature for feature in features]
         if len(where) > 1:
             rows.append(np.bincount(where, coefficients, minlength=len(lower)))
@@ -183,4 +194,6 @@ def _restrict(box: Region, branch: Branch, columns: Mapping[Hashable, int]) -> R
             upper[where[0]] = min(upper[where[0]], bound / coefficients[0])
         else:
             lower[where[0]] = max(lower[where[0]], bound / coefficients[0])
-    return replace(box, lower=lower, upper=upper, B=np.reshape(rows, (len(rows), len(lower))), d=np.array(d))
+    B = np.reshape(rows, (len(rows), len(lower)))
+    curves = tuple(part.in_columns(columns) for part in branch if isinstance(part, Formula))
+    return replace(box, lower=lower, upper=upper, B=B, d=np.array(d), curves=curves)

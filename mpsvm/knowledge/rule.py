@@ -17,10 +17,13 @@ from mpsvm.knowledge.spelling import shorten, tidy
 class Rule:
     """Every point that meets the condition `text` has the class `label`.
 
-    A condition compares linear expressions by `<=`, `>=` or `==`, and joins the comparisons by `and`, `or`
+    A condition compares expressions by `<=`, `>=` or `==`, and joins the comparisons by `and`, `or`
     and parentheses. `<` and `>` are read as `<=` and `>=`; `not` is allowed where its result includes the
     boundary, as in `not x > 1`. Features have the data's column names, else x0, x1, ...; a name with
     spaces or symbols goes in backquotes. The text is parsed, never evaluated.
+
+    For a kernel classifier, an inequality may be non-linear, as in `x0**2 + x1**2 <= 1`. It may use products,
+    quotients, powers, abs, sqrt, exp, log, sin, cos, tanh, min and max, in up to 200 operations.
 
     The limits are 100,000 characters, 200 nested parentheses, 500 nested or chained arithmetic operations,
     and 4,096 branches with 1,000,000 inequalities in all once the `or`s are multiplied out.

@@ -21,6 +21,7 @@ _CURES = {
     r"&": "'&' does not join conditions; write 'and'",
     r"\|": "'|' does not join conditions; write 'or' (and for |x| <= 1, write -1 <= x <= 1)",
     r"\d,\d": "a number has a comma; write a decimal point and no thousands separator, as in 1234.5",
+    r"\^": "'^' is not a power; write '**'",
     r"#": "'#' is not part of a condition; put a name that has one in backquotes",
 }
 

@@ -24,6 +24,8 @@ from mpsvm.knowledge import Rule, rule_classes
         ("not (a > 1 or b < 2)", "a <= 1 and b >= 2"),
         ("not 0 < a < 1", "a <= 0 or a >= 1"),
         ("not a != 1", "a == 1"),
+        ("sqrt(4)*a <= 2**3", "2*a <= 8"),
+        ("not a**2 > 1", "a**2 <= 1"),
         ("not not a >= 1", "a >= 1"),
         ("\t`a`\u00a0≥\n −1 ", "a >= -1"),
         ("(a<1)and`b`>2", "a <= 1 and b >= 2"),
@@ -59,11 +61,15 @@ def test_any_text_is_a_name_in_backquotes(name):
         ("a < NaN", "not finite"),
         ("a < 1e999", "not finite"),
         ("a < 1" + "0" * 400, "not finite"),
-        ("a*`b c` <= 1", "'a*`b c`' is not linear"),
-        ("1/a <= 1", "not linear"),
-        ("a**2 <= 1", "not linear"),
-        ("log(a) <= 1", "'log(a)' is not linear"),
-        ("a <= 2j", "not linear"),
+        ("a*`b c` == 1", "'a*`b c` == 1' is a non-linear equality"),
+        ("a % 2 <= 1", "'a % 2' is not arithmetic that a rule knows"),
+        ("eval(a) <= 1", "the functions abs, sqrt"),
+        ("max(a) <= 1", "max takes 2"),
+        ("a^2 <= 1", "write '**'"),
+        ("a <= 2j", "not arithmetic"),
+        ("a <= 9**9**9", "not finite"),
+        ("a*a <= log(-1)", "not finite"),
+        ("(a - a)**2 <= 1", "depends on no feature"),
         ("a/0 <= 1", "divides by zero"),
         ("a - a <= 1", "depends on no feature"),
         ("a > 1 and smoker", "'smoker' is not a comparison"),
@@ -93,8 +99,9 @@ def test_a_slip_is_named_with_its_cure(text, message):
         ("+".join(["a"] * 20_000) + " <= 1", "nests or chains"),
         (" and ".join(["(a <= 1 or b <= 1)"] * 100), "4,096 branches"),
         (" and ".join(["(a <= 1 or b <= 1)"] * 12 + ["c <= 1"] * 300), "1,000,000 inequalities"),
+        ("*".join(["a"] * 202) + " <= 1", "over 200 operations"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_rule_past_the_limits_is_refused(text, message):
     with pytest.raises(ValueError, match=message):
@@ -106,6 +113,27 @@ def test_a_rule_at_the_limits_is_read():
     assert Rule("+".join(["a"] * 501) + " <= 1", 1) == Rule("501*a <= 1", 1)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a**2 + b**2 <= 1", lambda a, b: a**2 + b**2 - 1),
+        ("-a**2 >= 2*b/a", lambda a, b: 2 * b / a + a**2),
+        ("max(a, b) - min(a, 2*b) <= abs(a - 3)", lambda a, b: np.fmax(a, b) - np.fmin(a, 2 * b) - abs(a - 3)),
+        ("sin(a)*cos(b) > tanh(exp(a))", lambda a, b: np.tanh(np.exp(a)) - np.sin(a) * np.cos(b)),
+        ("log(a) + sqrt(b) <= 2**a", lambda a, b: np.log(a) + np.sqrt(b) - 2**a),
+    ],
+)
+def test_a_non_linear_condition_is_its_arithmetic(text, expected):
+    points = np.random.default_rng(0).uniform(0.1, 3, (20, 2))
+    [[formula]] = Rule(text, 1).branches
+    assert formula.in_columns({"a": 0, "b": 1})(points) == pytest.approx(expected(*points.T))
+
+
+def test_a_function_name_may_also_be_a_feature():
+    [[formula]] = Rule("log(log) <= max", 1).branches
+    assert formula.features == ("log", "max")
+
+
 @given(st.text("ab01.e <>=+-*/()`,[]:_x\\"))
 def test_any_text_gives_a_rule_or_a_value_error(text):
     try:
@@ -115,7 +143,7 @@ def test_any_text_gives_a_rule_or_a_value_error(text):
     assert outcome.startswith(("if ", "Cannot read the condition"))
 
 
-@pytest.mark.parametrize("rule", [Rule("a >= 1 or b <= 2", "R"), Rule.polyhedron([[1, 2]], [3], "R")])
+@pytest.mark.parametrize("rule", [Rule("a >= 1 or b**2 <= 2", "R"), Rule.polyhedron([[1, 2]], [3], "R")])
 def test_a_rule_is_an_immutable_value(rule):
     assert pickle.loads(pickle.dumps(rule)) == rule
     assert copy.deepcopy(rule) is rule

@@ -131,7 +131,7 @@ def test_a_class_between_two_others_cannot_be_split_from_the_rest():
         ({"knowledge": Rule("size >= 1 and size <= 0", 1)}, "is empty"),
         ({"knowledge": Rule("size <= -1", 1), "domain": (0, None)}, "Widen the domain"),
         ({"domain": {"sise": (0, 1)}}, "Did you mean 'size'"),
-        ({"knowledge": Rule("size >= 1", 1), "kernel": "rbf"}, "kernel='linear'"),
+        ({"knowledge": Rule("size**2 >= 1", 1)}, r"size\*\*2 >= 1 then 1' is not linear.*kernel='rbf'"),
         ({"knowledge": [Rule("size >= 1", 1), Rule("age <= 0", 0)], "C": np.inf}, "contradict each other"),
         ({"knowledge": Rule("size >= 1", 1), "terms": lambda w, b: {"knowledge": b}}, "Rename it"),
         (

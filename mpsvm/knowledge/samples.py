@@ -1,0 +1,61 @@
+"""The points at which a kernel model is asked to obey its rules."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from mpsvm.arrays import Matrix
+from mpsvm.knowledge.extent import samplers_for
+from mpsvm.knowledge.region import Region
+from mpsvm.knowledge.rule import Rule
+from mpsvm.knowledge.sampling import spread
+
+POINTS_PER_RULE = 100
+LEAST_PER_BRANCH = 8
+SAFE_MARGIN = 0.5  # a margin of 1 is imposed; chasing every small dip between the points would never end
+
+
+class RuleSamples:
+    """For each branch: `clouds`, a uniform draw from it, and `points`, those that are imposed."""
+
+    def __init__(self, regions: Sequence[Region], extent: np.ndarray | None, rows: Matrix) -> None:
+        self._rows = rows
+        self._samplers, self.extent = samplers_for(regions, extent, np.random.default_rng(0))
+        self.regions = [sampler.region for sampler in self._samplers]
+        self.clouds = [sampler.draw() for sampler in self._samplers]
+        self.points: list[np.ndarray] = []
+        branches = Counter(region.rule_index for region in self.regions)
+        self._counts = [max(LEAST_PER_BRANCH, POINTS_PER_RULE // branches[r.rule_index]) for r in self.regions]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.repeat([region.label for region in self.regions], list(map(len, self.points)))
+
+    def cover(self, unit: np.ndarray) -> None:
+        """Start from each branch's corners and some points near the data, and fill the gaps, measured in `unit`."""
+        for sampler, cloud, count in zip(self._samplers, self.clouds, self._counts, strict=True):
+            corners = sampler.corners()[: count // 2]
+            near = sampler.draw_near(self._rows)[: count // 4]
+            candidates = np.vstack([corners, near, cloud])
+            self.points.append(candidates[spread(candidates / unit, count, first=len(corners) + len(near))])
+
+    def add_failures(self, margins: Callable[[int, np.ndarray], np.ndarray], unit: np.ndarray) -> list[Rule] | None:
+        """Search each branch, and add points whose `margins(label, points)` are unsafe.
+
+        A point is left out if its nearest imposed one is unsafe too: there the model has chosen to pay for a soft
+        rule. Returns the rules that some added point breaks outright, or None if there was nothing to add.
+        """
+        before, broken = len(self.labels), []
+        for i, (sampler, count) in enumerate(zip(self._samplers, self._counts, strict=True)):
+            margin, imposed = partial(margins, sampler.region.label), self.points[i]
+            found, values = sampler.search(margin, self._rows)
+            found, values = found[values < SAFE_MARGIN], values[values < SAFE_MARGIN]
+            is_news = margin(imposed)[cdist(found / unit, imposed / unit).argmin(axis=1)] >= SAFE_MARGIN
+            found, values = found[is_news], values[is_news]
+            self.points[i] = np.vstack([imposed, found[spread(found / unit, count // 4)]])
+            if (values <= 0).any():
+                broken.append(sampler.region.rule)
+        return broken if len(self.labels) > before else None
