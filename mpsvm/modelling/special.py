@@ -12,6 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from mpsvm.knowledge.rule import as_rules
+
 if TYPE_CHECKING:
     from mpsvm.modelling.fit import Fit
     from mpsvm.modelling.solving import Solution
@@ -69,7 +71,7 @@ def why_not_special(estimator: Any) -> str | None:
     solver, found = _DECLARED[formulate.__func__]
     if found != solver.fingerprint:
         return f"the source of its formulate has been edited (its fingerprint is now {found!r})"
-    if estimator.knowledge:
+    if estimator.knowledge is not None and as_rules(estimator.knowledge):
         return "knowledge changes its model"
     if estimator.solver.lower() not in ("auto", solver.name):
         return f"solver={estimator.solver!r} asks for a general solver"

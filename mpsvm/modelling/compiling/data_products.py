@@ -12,6 +12,7 @@ from cvxpy.atoms.affine.binary_operators import MulExpression
 from mpsvm.arrays import Matrix
 
 Product = tuple[Matrix, cp.Expression]
+CHEAP_COPY = 2**25  # entries
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class DataProducts:
 
 
 def find_data_products(roots: Iterable[Any]) -> DataProducts:
-    """The largest ``X @ w``, stacked with any other large products with that w, such as each class's rows."""
+    """The largest ``X @ w``, stacked with the other products with that w, such as each class's rows."""
     found: dict[int, Product] = {}
     for root in roots:
         _collect(root, found)
@@ -34,7 +35,8 @@ def find_data_products(roots: Iterable[Any]) -> DataProducts:
     is_sparse, first_rows = sp.issparse(largest), {}
     blocks: list[Matrix] = []
     for node, (block, vector) in found.items():
-        if vector is weights and sp.issparse(block) == is_sparse and block.size * 10 >= largest.size:
+        is_worth_a_copy = block.size * 10 >= largest.size or (block.shape[0] > 2 and largest.size <= CHEAP_COPY)
+        if vector is weights and sp.issparse(block) == is_sparse and is_worth_a_copy:
             first_rows[node] = sum(earlier.shape[0] for earlier in blocks)
             blocks.append(block)
     data = largest if len(blocks) == 1 else sp.vstack(blocks) if is_sparse else np.vstack(blocks)
