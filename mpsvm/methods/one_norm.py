@@ -5,12 +5,16 @@ import cvxpy as cp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
+from mpsvm.modelling.special import SpecialSolver, solved_by
+from mpsvm.special.linear import solve_one_norm
 
 
 class OneNormSVM(ModelClassifier):
     """Hinge loss with a 1-norm penalty: a linear program that leaves most weights at exactly zero.
 
     Minimise C Σ cᵢ ξᵢ + ‖w‖₁ subject to yᵢ (w·xᵢ + b) + ξᵢ ≥ 1 and ξ ≥ 0.
+
+    ``solver="newton"`` solves it by the feature selection Newton method (Fung and Mangasarian, 2004).
 
     Parameters
     ----------
@@ -26,6 +30,7 @@ class OneNormSVM(ModelClassifier):
 
     C: float = 1.0
 
+    @solved_by(SpecialSolver("newton", solve_one_norm, fingerprint="8671a835e6ac", is_default=False))
     def formulate(self, X: Matrix, y: Array, weight: Array) -> Model:
         w, b = cp.Variable(X.shape[1]), cp.Variable()
         slack = cp.Variable(len(y), nonneg=True)

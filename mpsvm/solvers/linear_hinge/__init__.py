@@ -1,0 +1,29 @@
+"""The linear SVM with a hinge loss and a free intercept.
+
+Dual coordinate descent goes first, unless the problem is small or its features are few. It ends easy problems by
+itself, and on hard ones hands over to Newton's method, which bad scaling and a large C do not slow down much.
+"""
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.hinge_answer import HingeAnswer, HingeProblem
+from mpsvm.solvers.linear_hinge.descent import descend
+from mpsvm.solvers.linear_hinge.newton import refine
+from mpsvm.solvers.matrices import large_offsets, minus_row
+
+FEW_FEATURES = 20
+FEW_ENTRIES = 10_000  # with no more than this, the last digits cost a fraction of a millisecond
+
+
+def solve_linear_hinge(X: Matrix, y: Array, prices: Array, tol: float, budget: Budget) -> HingeAnswer:
+    """The best answer found: its gap is above `tol` only if time ran out or the solver could do no better."""
+    is_small = X.size <= FEW_ENTRIES
+    with np.errstate(all="ignore"):  # an overflow shows in the gap
+        offsets = large_offsets(X[:: len(y) // 200 + 1])
+        problem = HingeProblem(minus_row(X, offsets), y, prices)
+        answer = None if is_small or X.shape[1] <= FEW_FEATURES else descend(problem, tol, budget)
+        if answer is None or (answer.gap > tol and not budget.spent):
+            answer = refine(problem, answer, min(tol, 1e-13) if is_small else tol, budget)
+    return answer.shifted_by(offsets)

@@ -1,0 +1,47 @@
+"""The special solvers of the two hinge models, whose terms are "error" and "norm" and whose constraint is "margin"."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.modelling.certificate import Certificate
+from mpsvm.modelling.fit import Fit
+from mpsvm.modelling.solving import Solution
+from mpsvm.modelling.two_class import TwoClassProblem
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.exterior_penalty import solve_by_exterior_penalty
+from mpsvm.solvers.hinge_answer import HingeAnswer
+
+Solver = Callable[[Matrix, Array, Array, float, Budget], HingeAnswer]
+
+
+def solve_two_norm(fit: Fit) -> list[Solution] | None:
+    """A hard margin may have no solution, and the general path is the one that can prove so."""
+    if np.inf == fit.estimator.C or not len(fit.data.rows):
+        return None
+    from mpsvm.solvers.linear_hinge import solve_linear_hinge  # imports Numba
+
+    def solve(problem: TwoClassProblem) -> Solution:
+        solution = _solution(fit, problem, solve_linear_hinge, "hinge")
+        if solution.certificate.status != "inaccurate" or fit.estimator.solver.lower() == "hinge":
+            return solution
+        return min(solution, problem.solve(fit.estimator, fit.budget), key=lambda found: found.certificate.error)
+
+    return fit.solve_each(solve)
+
+
+def solve_one_norm(fit: Fit) -> list[Solution] | None:
+    if np.inf == fit.estimator.C or not len(fit.data.rows):
+        return None
+    return fit.solve_each(lambda problem: _solution(fit, problem, solve_by_exterior_penalty, "newton"))
+
+
+def _solution(fit: Fit, problem: TwoClassProblem, solve: Solver, name: str) -> Solution:
+    X, tol = (problem.kernel_map or problem.standardizer.up_to_remainder)(problem.data.X), fit.estimator.tol
+    answer = solve(X, problem.y, fit.estimator.C * problem.data.weight, tol, fit.budget)
+    b = answer.b if problem.kernel_map else answer.b + problem.standardizer.remainder @ answer.w
+    violation = 0.0  # each slack is its row's shortfall
+    certificate = Certificate.judged(answer.gap, violation, name, tol, fit.budget)
+    terms = {"error": answer.error, "norm": answer.norm}
+    return Solution(answer.w, float(b), terms, {"margin": answer.alpha}, certificate, steps=answer.steps)
