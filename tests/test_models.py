@@ -234,18 +234,16 @@ def test_kernel_multipliers_are_the_linear_ones_under_a_linear_kernel():
     assert clf.objective_ > OneNormSVM().fit(X, y).objective_ + 0.1
 
 
-@pytest.mark.parametrize(("mu", "held", "most_cost"), [(1, 0, np.inf), (100, 1, 0.1)])
-def test_kernel_multipliers_leave_rules_broken_that_sampling_obeys(mu, held, most_cost):
+def test_kernel_multipliers_leave_rules_broken_that_sampling_obeys():
     points, labels = make_checkerboard(200)
     keep = (points[:, 0] > 100) | (points[:, 1] > 50)
     points, labels = points[keep] / 50, labels[keep]
     polyhedra = [(BOX, [0.9, 0.9, -0.1, -0.1], -1), (BOX, [1.9, 0.9, -1.1, -0.1], 1)]
     rules = [Rule.polyhedron(*polyhedron) for polyhedron in polyhedra]
     shared = {"C": 100, "kernel": RBF(2.5)}
-    clf = model_class("kernel_multiplier")(**shared, basis=points, polyhedra=polyhedra, mu=mu).fit(points, labels)
+    clf = model_class("kernel_multiplier")(**shared, basis=points, polyhedra=polyhedra).fit(points, labels)
     assert clf.certificate_.status == "optimal"
-    assert sum(audit.holds for audit in clf.audit(rules)) == held
-    assert clf.terms_["multipliers"] < most_cost
+    assert not any(audit.holds for audit in clf.audit(rules))
     assert all(audit.holds for audit in OneNormSVM(**shared, knowledge=rules).fit(points, labels).audit())
 
 

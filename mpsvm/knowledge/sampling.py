@@ -45,15 +45,15 @@ class Sampler:
             walkers = np.clip(vertices[0] + shares @ (vertices - vertices[0]), part.lower, part.upper)
             walkers = walk(part, walkers, rng, level=np.inf)
         else:
-            vertices = np.where(rng.random((_CORNERS, len(part.lower))) < 0.5, part.lower, part.upper)
-            walkers = rng.uniform(part.lower, part.upper, (_WALKERS, len(part.lower)))
+            vertices = _box_corners(part, rng)
+            walkers = _in_box(part, _WALKERS, rng)
         inside = _enter_curves(part, walkers, rng) if part.curves else walkers
         return None if inside is None else cls(region, vertices, inside, rng)
 
     def draw(self) -> np.ndarray:
         """Fresh points, about uniform on the region."""
         region, count = self.region, int(np.clip(_ENTRIES // len(self.region.lower), 128, _WALKERS))
-        points = self.rng.uniform(region.lower, region.upper, (count, len(region.lower)))
+        points = _in_box(region, count, self.rng)
         if region.tied.any():
             self.walkers = walk(region.in_tied_features(), self.walkers, self.rng, steps=2)
             points[:, region.tied] = self.walkers[:count]
@@ -70,7 +70,7 @@ class Sampler:
     def corners(self) -> np.ndarray:
         """Some vertices of the region's polyhedron, less those that a curve cuts off."""
         region = self.region
-        points = np.where(self.rng.random((_CORNERS, len(region.lower))) < 0.5, region.lower, region.upper)
+        points = _box_corners(region, self.rng)
         points[:, region.tied] = self.vertices[np.arange(_CORNERS) % len(self.vertices)]
         return np.unique(points[region.contains(points)], axis=0)
 
@@ -132,6 +132,14 @@ def walk(
                 break
             back[moving[length < 0]], ahead[moving[length > 0]] = length[length < 0], length[length > 0]
     return points
+
+
+def _in_box(region: Region, count: int, rng: np.random.Generator) -> np.ndarray:
+    return region.lower + region.width * rng.random((count, len(region.lower)))  # rng.uniform refuses (0.0, -0.0)
+
+
+def _box_corners(region: Region, rng: np.random.Generator) -> np.ndarray:
+    return np.where(rng.random((_CORNERS, len(region.lower))) < 0.5, region.lower, region.upper)
 
 
 def _spanning_vertices(region: Region, rng: np.random.Generator) -> np.ndarray:

@@ -38,6 +38,10 @@ def test_a_region_that_the_domain_pins_is_sampled_in_its_other_features():
     assert kstest(points[:, 2], "uniform").statistic < 0.06
 
 
+def test_a_feature_may_be_fixed_at_zero():
+    assert not sampler_of("x0 == 0", domain=(0, 1)).draw()[:, 0].any()
+
+
 def test_both_parts_of_a_split_region_are_found():
     points = sampler_of("(abs(x0) - 3)**2 <= 1", 1).draw()
     assert np.mean(points > 0) == pytest.approx(0.5, abs=0.1)

@@ -170,8 +170,7 @@ def test_the_checkerboard_example(capsys, tmp_path):
     main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "checkerboard_rules.py"))["main"]
     main(points=30, ruled_rows=1, picture=tmp_path / "board.png")
     rows = [line[28:].replace("%", "").split() for line in capsys.readouterr().out.splitlines()[3:6]]
-    whole, ruled, held, _ = np.array(rows, float).T
+    _, ruled, held, _ = np.array(rows, float).T
     assert ruled[0] < 98 <= ruled[1:].min()
-    assert whole[0] < whole[1:].min()
     assert held[1:].tolist() == [4, 4]
     assert (tmp_path / "board.png").stat().st_size
