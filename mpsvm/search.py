@@ -1,5 +1,6 @@
 """Grid search in which neighbouring fits share their kernel values and their answers."""
 
+import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
@@ -14,6 +15,7 @@ from mpsvm.modelling.threads import free_cores, one_core_each
 
 Candidate = dict[str, Any]
 
+WORTH_THREADS = 3e7  # rows² features; a smaller fit is mostly Python, which threads would only take turns at
 DEFAULT_CS = (2.0 ** np.arange(-5, 16, 2)).tolist()
 DEFAULT_GAMMAS = (2.0 ** np.arange(-15, 4, 2)).tolist()
 
@@ -31,7 +33,9 @@ class WarmGridSearchCV(GridSearchCV):
     param_grid : dict, list of dicts or None
         None is C = 2⁻⁵, 2⁻³, ..., 2¹⁵ and, for a named kernel that has one, gamma = 2⁻¹⁵, 2⁻¹³, ..., 2³.
     n_jobs : int or None
-        Threads; None uses the cores that are free. The other parameters and the attributes are `GridSearchCV`'s.
+        Threads; None uses the cores that are free, unless the data is small.
+    cv, scoring, refit, verbose, pre_dispatch, error_score, return_train_score
+        As in `GridSearchCV`, whose attributes and methods it has too.
 
     Examples
     --------
@@ -71,7 +75,9 @@ class WarmGridSearchCV(GridSearchCV):
         )
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        with parallel_config("threading", n_jobs=free_cores(None)):
+        rows, *columns = getattr(X, "shape", [0])
+        is_large = rows**2 * math.prod(columns) >= WORTH_THREADS
+        with parallel_config("threading", n_jobs=free_cores(None) if is_large else 1):
             return super().fit(X, y, **params)
 
     def _run_search(self, evaluate_candidates: Callable[[list[Candidate]], dict[str, Any]]) -> None:

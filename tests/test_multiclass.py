@@ -89,3 +89,26 @@ def test_threads_do_not_change_the_answer(monkeypatch):
     monkeypatch.setattr("mpsvm.modelling.threads.WORTH_THREADS", 0)
     one, two = (OneNormSVM(n_jobs=n_jobs, multiclass="ovo").fit(*G(80, 3, 4)) for n_jobs in (1, 2))
     assert (one.coef_ == two.coef_).all()
+
+
+@pytest.mark.parametrize(
+    ("classes", "problems", "distance"), [(3, 3, 2), (4, 7, 4), (7, 63, 32), (8, 7, 4), (10, 15, 8), (26, 31, 16)]
+)
+def test_error_correcting_codes(classes, problems, distance):
+    code = code_for(classes, "ecoc")
+    assert code.shape == (classes, problems)
+    assert min((first != second).sum() for first, second in combinations(code, 2)) == distance
+    assert len({tuple(column * column[0]) for column in code.T}) == problems  # no problem comes twice
+    assert (np.abs(code.sum(axis=0)) < classes).all()
+
+
+@pytest.mark.parametrize("classes", [3, 5, 15])
+def test_the_nearest_code_word_wins_and_then_the_summed_decisions(classes):
+    X, y = G(150, 2, classes)
+    clf, code = TwoNormSVM(multiclass="ecoc").fit(X, y), code_for(classes, "ecoc")
+    alone = [TwoNormSVM().fit(X, sides[y]) for sides in code.T]
+    decisions = np.column_stack([part.decision_function(QUERIES[:300]) for part in alone])
+    expected = [
+        max(range(classes), key=lambda k: ((np.sign(row) == code[k]).sum(), row @ code[k])) for row in decisions
+    ]
+    assert clf.predict(QUERIES[:300]).tolist() == expected

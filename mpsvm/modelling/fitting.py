@@ -35,7 +35,7 @@ def fit_to(estimator: Any, data: TrainingSet) -> None:
                 solutions = _solve(fit)
                 weights = _weights(fit, solutions)
                 store(estimator, data, code, solutions, weights, standardizer, fit.kernel_map)
-    _warn_of_doubts(estimator, weights, knowledge)
+    warn_of_doubts(estimator, weights, bool(knowledge.regions))
 
 
 def units_and_map(estimator: Any, data: TrainingSet) -> tuple[Standardizer, KernelMap | None]:
@@ -80,14 +80,14 @@ def _knowledge(estimator: Any, data: TrainingSet) -> Knowledge:
     return Knowledge(regions, price)
 
 
-def _warn_of_doubts(estimator: Any, weights: Array, knowledge: Knowledge) -> None:
+def warn_of_doubts(estimator: Any, weights: Array, has_rules: bool = False) -> None:
     certificate = estimator.certificate_
     if certificate.status in ("time_limit", "inaccurate"):
         advice = "Raise time_limit." if certificate.status == "time_limit" else "Try standardize=True, or a larger tol."
         warnings.warn(f"The fit is not certified optimal ({certificate}). {advice}", ConvergenceWarning, stacklevel=4)
     elif not weights.any():
         names = ["C"] if hasattr(estimator, "C") and estimator.support_.size else []
-        names += ["knowledge_weight"] if knowledge.regions else []
+        names += ["knowledge_weight"] if has_rules else []
         advice = f"Raise {' or '.join(names) or 'the price of errors'}, or loosen the model's constraints."
         message = f"Every weight is zero, so the classifier is constant. {advice}"
         warnings.warn(message, ConstantClassifierWarning, stacklevel=4)

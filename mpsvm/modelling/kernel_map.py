@@ -94,10 +94,7 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
         raise ValueError(f"{type(estimator).__name__} needs training rows. Rules alone can fit OneNormSVM.")
     if estimator.gram and basis is not None:
         raise ValueError(f"{type(estimator).__name__} works on every row, so it takes no basis. TwoNormSVM takes one.")
-    drawn: Any = slice(None)
-    if isinstance(basis, Real):
-        count = min(rows, int(basis) if isinstance(basis, Integral) else max(1, round(float(basis) * rows)))
-        drawn = np.sort(check_random_state(estimator.random_state).choice(rows, count, replace=False))
+    drawn: Any = drawn_rows(estimator, rows) if isinstance(basis, Real) else slice(None)
     has_points = basis is not None and not isinstance(basis, Real)
 
     if hasattr(estimator, "kernels") and estimator.gram:
@@ -111,6 +108,13 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
         return KernelMap(None, standardizer, data.rows[drawn])
     points = _given_points(estimator) if has_points else data.X if basis is None else data.X[drawn]
     return KernelMap(_function(kernel, estimator, data, standardizer), standardizer, points)
+
+
+def drawn_rows(estimator: Any, rows: int) -> Array:
+    """The rows that a count or a fraction as `basis` asks for."""
+    basis = estimator.basis
+    count = min(rows, int(basis) if isinstance(basis, Integral) else max(1, round(float(basis) * rows)))
+    return np.sort(check_random_state(estimator.random_state).choice(rows, count, replace=False))
 
 
 def _function(kernel: Kernel | str, estimator: Any, data: TrainingSet, standardizer: Standardizer) -> Kernel:

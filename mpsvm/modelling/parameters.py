@@ -34,6 +34,7 @@ class AnnotatedEstimator(BaseEstimator):
             if _is_parameter(cls, name) and not isinstance(default, Hashable):  # a dataclass would refuse it
                 setattr(cls, name, dataclasses.field(default_factory=partial(copy.deepcopy, default)))
         dataclasses.dataclass(cls, kw_only=True, repr=False, eq=False)
+        cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]  # clone asks often
         super().__init_subclass__(**kwargs)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -40,6 +42,14 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their label."""
+        predicted = self.predict(X)
+        is_alike = type(y) is np.ndarray and (y.shape, y.dtype) == (predicted.shape, predicted.dtype)
+        if is_alike and sample_weight is None and np.isin(y, self.classes_).all():
+            return float(np.mean(predicted == y))  # in a search, scikit-learn's checks would take as long as the fit
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def _scores(self, X: Matrix) -> Array:
         if self._kernel_map is None:

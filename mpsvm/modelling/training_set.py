@@ -54,7 +54,17 @@ def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
         objects = _as_objects(X)
         validate_data(estimator, X if hasattr(X, "columns") else objects, reset=reset, skip_check_array=True)
         return objects
+    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):  # scikit-learn's checks outlast a small fit
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return X
     return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+
+
+def _is_ready(X: Any) -> bool:
+    is_small_matrix = type(X) is np.ndarray and X.ndim == 2 and 0 < X.size < 2**20
+    return is_small_matrix and X.dtype == np.float64 and bool(np.isfinite(X).all())
 
 
 def has_object_kernel(estimator: Any) -> bool:
@@ -91,7 +101,10 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     class_weight = getattr(estimator, "class_weight", None)
     weight = sample_weight * class_weights(class_weight, classes, labels, sample_weight)[labels]
     is_present = np.bincount(labels, weight) > 0
-    check_two_classes(classes[is_present], "y has" if is_present.all() else "The rows of positive weight have")
+    check_two_classes(
+        classes[is_present],
+        "y has" if is_present.all() else "Given sample_weight and class_weight, the rows of positive weight have",
+    )
     labels = np.where(is_present, np.cumsum(is_present) - 1, -1)[labels]
 
     _check_keywords(estimator, keywords)

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 from mpsvm import OneNormSVM, Rule
 from mpsvm.kernels import RBF
+from mpsvm.modelling.parameters import NON_NEGATIVE, one_of
 from tests.oracles import L_LABELS, L
 
 
@@ -66,3 +67,19 @@ def test_bad_values_are_named(name, values):
     for value in values:
         with pytest.raises((ValueError, TypeError), match=f"{name}( of OneNormSVM)? must be"):
             OneNormSVM(**{name: value}).fit(L, L_LABELS)
+
+
+def test_a_class_adds_checks_for_itself_and_its_subclasses():
+    class Checked(OneNormSVM):
+        mu: float = -1.0
+        checks = {"mu": NON_NEGATIVE}
+
+    class Child(Checked):
+        checks = {"verbose": one_of(False)}
+
+    class Unrelated(OneNormSVM):
+        mu: float = -1.0
+
+    with pytest.raises(ValueError, match="mu of Child must be a number, 0 or more"):
+        Child().fit([[0], [3]], [0, 1])
+    assert Unrelated().fit([[0], [3]], [0, 1]).score([[0], [3]], [0, 1]) == 1
