@@ -5,7 +5,7 @@ the order of the features, so it has the same bits whichever block, thread or st
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -17,10 +17,13 @@ from mpsvm.kernels.lanes import LANES, load, multiply_add, spread, store
 POWER, EXPONENTIAL, TANH = range(3)
 STREAMED = 64  # points per pass over a tile: their values then stay in the first-level cache
 
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13))
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in a float's lowest bits
 
-compiled = njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+compiled = njit(**_OPTIONS)
+# For helpers that allocate nothing. Threads would fight over the reference counts of the arrays that they share.
+uncounted = njit(**_OPTIONS | {"_nrt": False})
 
 
 class Formula(NamedTuple):
@@ -85,6 +88,15 @@ def fill_products(
 
 
 @compiled
+def copy_rows(matrix: Array, rows: Array, columns: Array, out: Array, slots: Array) -> None:
+    """``out[slots[r], c] = matrix[rows[r], columns[c]]``"""
+    for r in range(len(rows)):
+        source, target = matrix[rows[r]], out[slots[r]]
+        for c in range(len(columns)):
+            target[c] = source[columns[c]]
+
+
+@compiled
 def add_rows(matrix: Array, rows: Array, coefficients: Array, total: Array) -> None:
     """``total += coefficients @ matrix[rows]``, with no copy."""
     for r in range(len(rows)):
@@ -108,12 +120,12 @@ def _workspace(X: Points, rows: Array) -> tuple[Array, Array, Array]:
     if X.is_sparse:
         longest = 0
         for i in rows:
-            longest = max(longest, np.int64(X.starts[i + 1] - X.starts[i]))
+            longest = max(longest, int(np.intp(X.starts[i + 1] - X.starts[i])))
         height = 1 + min(height, LANES * longest)  # row 0 stays zero, for the features that the tile lacks
     return _aligned(height + 1), np.zeros(X.width * X.is_sparse, np.uint32), _aligned(STREAMED + 3)
 
 
-@compiled
+@uncounted
 def _fill_tile(X: Points, rows: Array, tile: Array, places: Array) -> None:
     for feature in range(len(places)):
         places[feature] = 0
@@ -134,7 +146,7 @@ def _fill_tile(X: Points, rows: Array, tile: Array, places: Array) -> None:
                 tile[k, lane] = values[k]
 
 
-@compiled
+@uncounted
 def _kernel_values(formula: Formula, tile: Array, places: Array, Z: Points, streamed: Array, out: Array) -> None:
     """``out[s, lane] = k(Z[streamed[s]], the tile's point in that lane)``"""
     values, starts, features, offsets, width, is_sparse = Z
@@ -163,28 +175,24 @@ def _kernel_values(formula: Formula, tile: Array, places: Array, Z: Points, stre
             store(out, s + 1, total_b)
             store(out, s + 2, total_c)
             store(out, s + 3, total_d)
-    _apply_shape(formula, out.reshape(out.size)[: len(streamed) * LANES])
+    _apply_shape(formula, out[: len(streamed)])
 
 
-@compiled
+@uncounted
 def _apply_shape(formula: Formula, values: Array) -> None:
     shape, scale, shift, degree = formula
-    if shape == EXPONENTIAL:
-        for k in range(len(values)):
-            values[k] = _exp(scale * values[k])
-    elif shape == TANH:
-        for k in range(len(values)):
-            values[k] = math.tanh(scale * values[k] + shift)
-    elif degree == 1:
-        for k in range(len(values)):
-            values[k] = scale * values[k] + shift
+    if shape == POWER:
+        for s in range(len(values)):
+            power = base = multiply_add(spread(scale), load(values, s), spread(shift))
+            for _ in range(degree - 1):
+                power = multiply_add(power, base, spread(0.0))
+            store(values, s, power)
+    elif shape == EXPONENTIAL:
+        for k in range(values.size):
+            values.flat[k] = _exp(scale * values.flat[k])
     else:
-        bases = values.copy()
-        for k in range(len(values)):
-            values[k] = bases[k] = scale * values[k] + shift
-        for _ in range(degree - 1):
-            for k in range(len(values)):
-                values[k] *= bases[k]
+        for k in range(values.size):
+            values.flat[k] = math.tanh(scale * values.flat[k] + shift)
 
 
 @compiled
@@ -194,7 +202,9 @@ def _exp(x: float) -> float:
     x = LEAST_EXPONENT if x < LEAST_EXPONENT else x
     rounded = x * (1 / math.log(2)) + _ROUNDER
     rest = x - (rounded - _ROUNDER) * math.log(2)
-    series = _TAYLOR[0]
-    for coefficient in _TAYLOR[1:]:
-        series = series * rest + coefficient
-    return series * np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+    square, even, odd = rest * rest, _TAYLOR[12], _TAYLOR[11]  # two short chains run side by side
+    for power in range(10, 0, -2):
+        even, odd = even * square + _TAYLOR[power], odd * square + _TAYLOR[power - 1]
+    return (even * square + (odd * rest + 1)) * np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(
+        np.float64
+    )

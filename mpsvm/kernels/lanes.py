@@ -7,11 +7,13 @@ needs. LLVM splits this vector into whatever registers the processor has.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 32
+
+intrinsic: Any = extending.intrinsic  # its type hints count the typing context among the arguments
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 

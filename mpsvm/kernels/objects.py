@@ -54,7 +54,7 @@ def _document(row: Array) -> str:
     return " ".join(row)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class EmpiricalMap(_FeatureKernel):
     """The dot product of two objects' scores against the `references`, a valid kernel for any `score` function.
 
@@ -66,6 +66,7 @@ class EmpiricalMap(_FeatureKernel):
 
     score: Callable[[Any, Any], float]
     references: Sequence[Any] = field(repr=False)
+    __eq__, __hash__ = object.__eq__, object.__hash__  # the references may be arrays, which do not compare
 
     def _features(self, *point_sets: Array) -> list[Matrix]:
         return [self._scores(X[:, 0] if X.shape[1] == 1 else X) for X in point_sets]

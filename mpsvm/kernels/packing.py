@@ -16,7 +16,8 @@ from mpsvm.solvers.matrices import to_dense
 # Work is counted in multiply-adds, of which a core does some 5e10 a second.
 SHAPE_COST = 25  # of one exp
 SPARSE_COST = 3  # of one stored entry
-WORTH_THREADS = 3e7
+WORTH_THREADS = 1e7
+PIECES_PER_HELPER = 5
 LONGEST_PIECE = 2e9  # so that Ctrl-C is soon noticed
 
 
@@ -52,22 +53,40 @@ def _packed(formula: Formula, X: Matrix, is_sparse: bool) -> Points:
     else:
         values, starts, features = to_dense(X).ravel(), width * np.arange(rows + 1), np.zeros(0)
     offsets = -squared_lengths(X) / 2 if formula.shape == EXPONENTIAL else np.zeros(rows)
-    values = np.require(values, requirements="CW")  # Numba would compile again for read-only arrays
+    values = np.require(values, requirements=["C", "W"])  # Numba would compile again for read-only arrays
     return Points(values, starts.astype(np.uint64), features.astype(np.uint32), offsets, width, is_sparse)
 
 
-def in_pieces(task: Callable[[slice], object], length: int, work: float, threads: int) -> None:
-    """Run `task` on slices that cover ``range(length)``."""
-    threads = threads if work > WORTH_THREADS else 1
-    count = threads * (1 + int(work / threads / LONGEST_PIECE))
-    step = LANES * max(1, -(-length // (LANES * count)))
-    pieces = [slice(start, start + step) for start in range(0, length, step)]
-    if threads == 1:
-        for piece in pieces:
-            task(piece)
-    else:
-        with ThreadPoolExecutor(threads, "mpsvm") as pool:
-            list(pool.map(task, pieces))
+class Team:
+    """The calling thread and some helpers, which live until `close`: starting them takes as long as a product."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "mpsvm")
+
+    def close(self) -> None:
+        """End the helpers. Further work starts new ones."""
+        helpers, self._helpers = self._helpers, ThreadPoolExecutor(self._threads, "mpsvm")
+        helpers.shutdown()
+
+    def share(self, task: Callable[[slice], object], length: int, work: float) -> None:
+        """Run `task` on slices that cover ``range(length)``, each on the first thread to be free."""
+        helpers = self._threads - 1 if work > WORTH_THREADS else 0
+        count = max(1 + PIECES_PER_HELPER * helpers, int(work / LONGEST_PIECE))
+        step = LANES * max(1, -(-length // (LANES * count)))
+        starts = iter(range(0, length, step))
+
+        def work_through() -> None:
+            for start in starts:
+                task(slice(start, start + step))
+
+        running = [self._helpers.submit(work_through) for _ in range(helpers)]
+        try:
+            work_through()
+        finally:
+            list(starts)  # after an error, leave the helpers nothing to do
+            for helper in running:
+                if not helper.cancel():
+                    helper.result()
 
 
 def cost_of(points: Points) -> float:
@@ -76,7 +95,7 @@ def cost_of(points: Points) -> float:
 
 
 def products(
-    formula: Formula, X: Points, rows: Array, Z: Points, columns: Array, coefficients: Array, threads: int
+    formula: Formula, X: Points, rows: Array, Z: Points, columns: Array, coefficients: Array, team: Team
 ) -> Array:
     """``k(X[rows], Z[columns]) @ coefficients``"""
     product, factors = np.empty((len(rows), coefficients.shape[1])), np.array(coefficients, float, order="C")
@@ -84,5 +103,5 @@ def products(
     def fill(piece: slice) -> None:
         fill_products(formula, X, rows[piece], Z, columns, factors, product[piece])
 
-    in_pieces(fill, len(rows), len(rows) * len(columns) * cost_of(Z), threads)
+    team.share(fill, len(rows), len(rows) * len(columns) * cost_of(Z))
     return product

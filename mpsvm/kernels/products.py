@@ -1,12 +1,14 @@
 """A kernel classifier's decision values."""
 
+from contextlib import closing
+
 import numpy as np
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels.algebra import Kernel, as_object, evaluate, finite
 
 BLOCK_ENTRIES = 2**20
-WORTH_COMPILED_CODE = 2**17  # kernel values; fewer take NumPy a millisecond, and Numba longer than that to import
+WORTH_COMPILED_CODE = 2**15  # kernel values; fewer take NumPy well under a millisecond, and need no Numba
 
 
 def kernel_times(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Array, threads: int = 1) -> Array:
@@ -16,12 +18,13 @@ def kernel_times(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Array, thre
         return product
     kernel, (X, Z) = as_object(kernel).simplified(X, Z)
     if X.shape[0] * Z.shape[0] >= WORTH_COMPILED_CODE:
-        from mpsvm.kernels.packing import formula_of, points_of, products
+        from mpsvm.kernels.packing import Team, formula_of, points_of, products
 
         if formula := formula_of(kernel):
             rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])
             X, Z = points_of(formula, X, Z)
-            return finite(products(formula, X, rows, Z, columns, coefficients, threads))
+            with closing(Team(threads)) as team:
+                return finite(products(formula, X, rows, Z, columns, coefficients, team))
     step = max(256, BLOCK_ENTRIES // Z.shape[0])
     for start in range(0, X.shape[0], step):
         product[start : start + step] = evaluate(kernel, X[start : start + step], Z) @ coefficients

@@ -7,11 +7,12 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels.algebra import Kernel, as_object, evaluate, finite
-from mpsvm.kernels.compiled import add_rows, fill_rows
-from mpsvm.kernels.packing import cost_of, formula_of, in_pieces, points_of, products
+from mpsvm.kernels.compiled import Formula, add_rows, copy_rows, fill_rows
+from mpsvm.kernels.packing import Team, cost_of, formula_of, points_of, products
 from mpsvm.kernels.products import BLOCK_ENTRIES
 
 READ_COST = 15  # of one value from the cache, in multiply-adds
+STORE_COST = 600  # of one value in memory that the process has not touched before
 WORTH_CACHING = 80  # a cheaper value is computed again faster than it is stored and fetched
 FEWEST_USEFUL_ROWS = 1000
 
@@ -24,6 +25,7 @@ class RowCache:
         self.values = np.empty((capacity, len(columns)))  # takes up memory only as it fills
         self._slot_of, self._row_in = np.full(rows, -1), np.full(capacity, -1)
         self._last_use = np.zeros(capacity, int)
+        self.values_asked = np.zeros(rows)  # of each row so far, whether it was then stored or not
 
     def slots(self, rows: Array, fill: Callable[[Array, Array, Array, Array], None]) -> Array:
         """Where these distinct rows are in `values`, once `fill(rows, columns, values, slots)` has added the rest."""
@@ -54,7 +56,9 @@ class KernelRows:
         cache_bytes: float = 2**28,
         threads: int = 1,
     ) -> None:
-        self.threads, self.cache_bytes, self._formula, self._matrix = threads, cache_bytes, None, None
+        self._team = Team(threads)
+        self._formula: Formula | None = None
+        self._matrix: Array | None = None
         size = X.shape[0]
         capacity = int(np.clip(cache_bytes // (8 * size), 1, size))
         if kernel is not None:
@@ -66,7 +70,7 @@ class KernelRows:
             if self._cost < WORTH_CACHING or capacity < min(size, FEWEST_USEFUL_ROWS):
                 capacity = 0
         elif kernel is None:
-            self._matrix, capacity = np.require(X, float, "CW"), 0
+            self._matrix, capacity = np.require(X, float, ["C", "W"]), 0
         self._groups = np.zeros(size, int) if groups is None else groups
         self._position = np.zeros(size, int)  # of each point in its group
         self._caches = {}
@@ -75,12 +79,14 @@ class KernelRows:
             self._position[columns] = np.arange(len(columns))
             self._caches[group] = RowCache(columns, size, capacity)
 
+    def close(self) -> None:
+        """End the threads until they are next needed. The cache stays."""
+        self._team.close()
+
     def block(self, rows: Array, columns: Array) -> Array:
         """``K[rows][:, columns]``"""
-        if self._matrix is not None:
-            return self._matrix[np.ix_(rows, columns)]
         block = np.empty((len(rows), len(columns)))
-        self._fill(rows, columns, block, np.arange(len(rows)))
+        self.fill(rows, columns, block, np.arange(len(rows)))
         return block
 
     def times(self, sources: Array, coefficients: Array, targets: Array) -> Array:
@@ -100,26 +106,37 @@ class KernelRows:
     def _times_afresh(self, sources: Array, coefficients: Array, targets: Array) -> Array:
         assert self._formula is not None
         X, factors = self._points, coefficients[:, None]
-        return finite(products(self._formula, X, targets, X, sources, factors, self.threads)[:, 0])
+        return finite(products(self._formula, X, targets, X, sources, factors, self._team)[:, 0])
 
     def _times_cached(self, cache: RowCache, sources: Array, coefficients: Array, targets: Array) -> Array:
         capacity, width = cache.values.shape
-        if self._formula is not None and len(targets) * self._cost < width * READ_COST:
-            return self._times_afresh(sources, coefficients, targets)
+        if self._formula is not None:
+            # Rows are stored once they have cost as much as storing them would. Both ways give the same bits.
+            has_paid = cache.values_asked[sources].mean() * self._cost > width * STORE_COST
+            cache.values_asked[sources] += len(targets)
+            if not has_paid or len(targets) * self._cost < width * READ_COST:
+                return self._times_afresh(sources, coefficients, targets)
         total = np.zeros(width)
         for start in range(0, len(sources), capacity):
             piece = slice(start, start + capacity)
             with cache.lock:
-                add_rows(cache.values, cache.slots(sources[piece], self._fill), coefficients[piece], total)
+                add_rows(cache.values, cache.slots(sources[piece], self.fill), coefficients[piece], total)
         return total[self._position[targets]]
 
-    def _fill(self, rows: Array, columns: Array, out: Array, slots: Array) -> None:
-        def fill(piece: slice) -> None:
-            fill_rows(self._formula, self._points, rows[piece], columns, out, slots[piece])
+    def fill(self, rows: Array, columns: Array, out: Array, slots: Array) -> None:
+        """``out[slots, :len(columns)] = K[rows][:, columns]``"""
 
-        if self._formula is not None:
-            in_pieces(fill, len(rows), len(rows) * len(columns) * self._cost, self.threads)
+        if (formula := self._formula) is not None:
+
+            def fill(piece: slice) -> None:
+                fill_rows(formula, self._points, rows[piece], columns, out, slots[piece])
+
+            self._team.share(fill, len(rows), len(rows) * len(columns) * self._cost)
+            return
+        if self._matrix is not None:
+            copy_rows(self._matrix, rows, columns, out, slots)
             return
         Z, step = self._X[columns], max(1, BLOCK_ENTRIES // len(columns))
         for start in range(0, len(rows), step):
-            out[slots[start : start + step]] = evaluate(self.kernel, self._X[rows[start : start + step]], Z)
+            piece = slice(start, start + step)
+            out[slots[piece], : len(columns)] = evaluate(self.kernel, self._X[rows[piece]], Z)

@@ -43,7 +43,7 @@ class RampSVM(ModelClassifier):
     kernel: Any = "rbf"
     cache_size: float = 256
     gram = True
-    checks = {"C": POSITIVE, "s": (lambda s: isinstance(s, Real) and -math.inf < s < 1, "a number below 1")}
+    checks = {"C": POSITIVE, "s": (lambda s: isinstance(s, Real) and -math.inf < float(s) < 1, "a number below 1")}
 
     @solved_by(SpecialSolver("smo", solve_ramp_svms, fingerprint="f1f056e7ad1c"))
     def formulate(self, X: Array, y: Array, weight: Array) -> Model:

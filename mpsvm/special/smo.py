@@ -1,9 +1,10 @@
 """SMO as the special solver of `KernelSVM`, and what it shares with that of `RampSVM`."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,22 +34,37 @@ class DualProblem:
     members: Array
     y: Array
     prices: Array
-    start: Array | None
+    start: tuple[Array, Array] | tuple[()]  # w and Kw
+
+
+@dataclass(frozen=True)
+class DualSolution(GramSolution):
+    products: Array | None = None  # Kw
 
 
 def solve_kernel_svms(fit: Fit) -> list[Solution]:
     estimator, budget = fit.estimator, fit.budget
     if _is_linear(fit) and np.inf > estimator.C and estimator.solver.lower() == "auto":
         return fit.solve_each(partial(_solve_linear, fit))
-    return solve_each(fit, lambda p: solve_kernel_svm(p.rows, p.members, p.y, p.prices, estimator.tol, budget, p.start))
+    return solve_each(
+        fit, lambda p: solve_kernel_svm(p.rows, p.members, p.y, p.prices, estimator.tol, budget, *p.start)
+    )
 
 
 def solve_kernel_svm(
-    rows: "KernelRows", members: Array, y: Array, prices: Array, tol: float, budget: Budget, start: Array | None = None
-) -> GramSolution:
+    rows: "KernelRows",
+    members: Array,
+    y: Array,
+    prices: Array,
+    tol: float,
+    budget: Budget,
+    start: Array | None = None,
+    start_products: Array | None = None,
+) -> DualSolution:
     from mpsvm.solvers.smo import solve_dual
 
-    answer = solve_dual(rows, members, y, np.minimum(0, y * prices), np.maximum(0, y * prices), tol, budget, start)
+    lower, upper = np.minimum(0, y * prices), np.maximum(0, y * prices)
+    answer = solve_dual(rows, members, y, lower, upper, tol, budget, start, start_products)
     if answer.is_unbounded:
         raise InfeasibleError(
             "This kernel cannot separate the classes, so there is no hard margin and the dual objective falls "
@@ -61,10 +77,10 @@ def solve_kernel_svm(
 
 def _solution(
     y: Array, prices: Array, w: Array, b: float, products: Array, certificate: Certificate, steps: int
-) -> GramSolution:
+) -> DualSolution:
     terms = {"norm": float(w @ products / 2), "total": float(-y @ w)}
     slack = np.where(y * w == prices, np.maximum(0, 1 - y * (products + b)), 0)
-    return GramSolution(w, b, terms, {"price": slack, "intercept": b}, certificate, steps=steps)
+    return DualSolution(w, b, terms, {"price": slack, "intercept": b}, certificate, steps=steps, products=products)
 
 
 def _solve_linear(fit: Fit, problem: TwoClassProblem) -> GramSolution:
@@ -81,10 +97,11 @@ def _solve_linear(fit: Fit, problem: TwoClassProblem) -> GramSolution:
     return _uncentred(replace(solution, terms=terms), answer.w, centre)
 
 
-def solve_each(fit: Fit, solve: Callable[[DualProblem], GramSolution]) -> list[Solution]:
+def solve_each(fit: Fit, solve: Callable[[DualProblem], DualSolution]) -> list[Solution]:
     """Solve the fit's problems on one row cache, each from where a search's last fit ended."""
     estimator, data, memory = fit.estimator, fit.data, fit.memory
-    X, centre = _centred(fit, data.X) if _is_linear(fit) else (None, None)
+    centred: Any = _centred(fit, data.X) if _is_linear(fit) else (None, None)
+    X, centre = centred
     if memory.get("cache_size") != estimator.cache_size:
         memory["rows"] = rows = _kernel_rows(fit, X)
         memory["is_convex"], memory["cache_size"] = _is_convex(fit, rows), estimator.cache_size
@@ -92,16 +109,17 @@ def solve_each(fit: Fit, solve: Callable[[DualProblem], GramSolution]) -> list[S
     def task(number: int, sides: Array) -> Solution:
         members = np.flatnonzero(sides[data.labels])
         y, prices = sides[data.labels[members]].astype(float), estimator.C * data.weight[members]
-        start = _warm_start(prices, *memory[number]) if number in memory else None
+        start = _warm_start(prices, *memory[number]) if number in memory else ()
         solution = solve(DualProblem(memory["rows"], members, y, prices, start))
-        memory[number] = prices, solution.w
+        memory[number] = prices, solution.w, solution.products
         if solution.certificate.status == "optimal" and not memory["is_convex"]:
             solution = replace(solution, certificate=replace(solution.certificate, status="local"))
         fit.count_done()
         return solution if centre is None else _uncentred(solution, solution.w @ X[members], centre)
 
     tasks = [partial(task, number, sides) for number, sides in enumerate(fit.code.T)]
-    return run_all(tasks, len(data.rows) ** 2, estimator.n_jobs, fit.budget)
+    with closing(memory["rows"]):
+        return run_all(tasks, len(data.rows) ** 2, estimator.n_jobs, fit.budget)
 
 
 def _kernel_rows(fit: Fit, centred: Matrix | None) -> "KernelRows":
@@ -129,12 +147,12 @@ def _is_convex(fit: Fit, rows: "KernelRows") -> bool:
     return is_semidefinite(symmetric(rows.block(sample, sample)))
 
 
-def _warm_start(prices: Array, old_prices: Array, old_w: Array) -> Array:
+def _warm_start(prices: Array, old_prices: Array, old_w: Array, old_products: Array) -> tuple[Array, Array]:
     """Rows at their bounds mostly stay there as C moves, and the others must keep up to balance them."""
     is_bound = np.abs(old_w) == old_prices
-    if np.isinf(prices).any() or np.abs(old_w) @ is_bound <= np.abs(old_w).sum() / 2:
-        return old_w
-    return old_w / old_prices * prices
+    follows_prices = prices[0] < np.inf and np.abs(old_w) @ is_bound > np.abs(old_w).sum() / 2
+    factor = prices[0] / old_prices[0] if follows_prices else 1.0
+    return factor * old_w, factor * old_products
 
 
 def _is_linear(fit: Fit) -> bool:

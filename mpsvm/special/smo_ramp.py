@@ -7,26 +7,26 @@ import numpy as np
 
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fit import Fit
-from mpsvm.modelling.gram import GramSolution
 from mpsvm.modelling.solving import Solution
-from mpsvm.special.smo import DualProblem, solve_each
+from mpsvm.special.smo import DualProblem, DualSolution, solve_each
 
 
 def solve_ramp_svms(fit: Fit) -> list[Solution]:
     return solve_each(fit, partial(_solve, fit))
 
 
-def _solve(fit: Fit, problem: DualProblem) -> GramSolution:
+def _solve(fit: Fit, problem: DualProblem) -> DualSolution:
     """The tangent of the concave term moves the box of each outlier from 0 ≤ α ≤ C c to -C c ≤ α ≤ 0."""
     from mpsvm.solvers.smo import solve_dual  # imports Numba
 
-    y, prices, s, tol, budget = problem.y, problem.prices, fit.estimator.s, fit.estimator.tol, fit.budget
-    is_outlier, start = np.zeros(len(y), bool), None  # the first step is the standard SVM, whatever came before
-    best: GramSolution | None = None
+    rows, members, y, prices = problem.rows, problem.members, problem.y, problem.prices
+    s, tol, budget = fit.estimator.s, fit.estimator.tol, fit.budget
+    is_outlier, start, products = np.zeros(len(y), bool), None, None  # the first step is the standard SVM
+    best: DualSolution | None = None
     while True:
         ends = np.where(is_outlier, -y, y) * prices
         lower, upper = np.minimum(0, ends), np.maximum(0, ends)
-        answer = solve_dual(problem.rows, problem.members, y, lower, upper, tol, budget, start, may_stretch=False)
+        answer = solve_dual(rows, members, y, lower, upper, tol, budget, start, products, may_stretch=False)
         margins = y * (answer.products + answer.b)
         terms = {
             "error": float(prices @ np.maximum(0, 1 - margins)),
@@ -40,15 +40,15 @@ def _solve(fit: Fit, problem: DualProblem) -> GramSolution:
             return _certified(best, bound, fit)
         history = (*best.history, objective) if best else (objective,)
         unproved = Certificate("inaccurate", np.inf, answer.violation, "smo")
-        best = GramSolution(answer.w, answer.b, terms, {}, unproved, history, steps=len(history))
+        best = DualSolution(answer.w, answer.b, terms, {}, unproved, history, len(history), products=answer.products)
         if np.array_equal(margins < s, is_outlier):
             return _certified(best, bound, fit)
         if budget.spent:
             return _certified(best, -np.inf, fit)
-        is_outlier, start = margins < s, answer.w
+        is_outlier, start, products = margins < s, answer.w, answer.products
 
 
-def _certified(solution: GramSolution, bound: float, fit: Fit) -> GramSolution:
+def _certified(solution: DualSolution, bound: float, fit: Fit) -> DualSolution:
     """The minimum principle: the point is as good as the `bound` on the model that is linearised there."""
     gap = float(abs(solution.objective - bound) / max(abs(solution.objective), 1e-300))
     certificate = Certificate.judged(gap, solution.certificate.violation, "smo", fit.estimator.tol, fit.budget, "local")

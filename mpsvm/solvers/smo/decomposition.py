@@ -12,12 +12,13 @@ from mpsvm.solvers.smo.working_set import WorkingSet
 
 ENTERING = 256  # rows that join the working set at a time
 SMALL = 400  # a problem of so few rows is one working set, and is solved to rounding error
-INNER_SHARE = 0.3  # of the violation, that a working set may keep
+EARLY_SHARE = 0.3  # of the violation, that a working set may keep while many violators wait outside it
+LATE_SHARE = 0.003  # the same once few do
 SHRUNK_SHARE = 0.01  # the same for the rows that shrinking leaves
-WORTH_SHRINKING = 2000
-KEEP = 0.7
+WORTH_SHRINKING = 2000  # rows
 LARGEST_VIOLATION = 1e-2  # under a huge objective, a small relative gap alone would leave the margins vague
 LEAST_VIOLATION = 1e-12
+ROUNDING = 1e-14
 CELLS_PER_PRODUCT = 2 * 10**7  # of K, between two looks at the budget
 
 
@@ -44,16 +45,21 @@ def solve_dual(
     tol: float,
     budget: Budget,
     start: Array | None = None,
+    start_products: Array | None = None,
     may_stretch: bool = True,
 ) -> DualAnswer:
-    """Solve on the rows `members` of K. Each box holds 0, and `start` may be any earlier w.
+    """Solve on the rows `members` of K. Each box holds 0, and `start` may be any earlier w. If they are
+    at hand, its products with K save computing them.
 
     It always ends: the gap is above `tol` if time ran out, rounding errors were in the way or steps were too many.
     Without `may_stretch` the gap is that of the primal point Kw + b itself.
     """
     point = Point(y, lower, upper, np.zeros(len(y)) if start is None else _feasible(start, lower, upper), y + 0.0)
     solver, everything = _Decomposition(rows, members, point, tol, budget, may_stretch), np.arange(len(y))
-    solver.recompute()
+    if start is None or start_products is None:
+        solver.recompute()
+    else:
+        solver.recompute(start, start_products)
     for _ in range(2):
         solver.descend(everything, 0.0)
         if 1000 * solver.worst_noise < tol:
@@ -68,9 +74,9 @@ def solve_dual(
 
 def _feasible(start: Array, lower: Array, upper: Array) -> Array:
     """`start` inside its box, with as few rows as possible moved towards 0 so that it sums to 0, free rows first."""
-    w = np.clip(start, lower, upper)
+    w = np.where(start >= upper * (1 - ROUNDING), upper, np.where(start <= lower * (1 - ROUNDING), lower, start))
     excess = w.sum()
-    if abs(excess) > 1e-14 * np.abs(w).sum():
+    if abs(excess) > ROUNDING * np.abs(w).sum():
         heavy = np.flatnonzero(w * excess > 0)
         heavy = heavy[np.argsort((w[heavy] == lower[heavy]) | (w[heavy] == upper[heavy]), kind="stable")]
         sizes = np.abs(w[heavy])
@@ -101,10 +107,11 @@ class _Decomposition:
         gap = conditions.least_gap(squared_norm) if self._may_stretch else conditions.gap()
         return float((abs(gap) + doubt) / max(abs(self._objective), 1e-300))
 
-    def recompute(self) -> None:
+    def recompute(self, known_w: Array | float = 0.0, known_products: Array | float = 0.0) -> None:
+        """Set every residual, given K times some other w."""
         point, everything = self._point, np.arange(len(self._members))
-        point.residual[:] = point.y
-        self._update(everything, point.w, everything)
+        point.residual[:], change = point.y - known_products, point.w - known_w
+        self._update(everything, np.where(np.abs(change) > ROUNDING * np.abs(point.w), change, 0), everything)
         self._objective = -point.w @ (point.y + point.residual) / 2
 
     def descend(self, active: Array, goal: float) -> None:
@@ -119,7 +126,7 @@ class _Decomposition:
                 return
             in_play = (conditions.rising >= conditions.lowest) | (conditions.falling <= conditions.highest)
             in_play |= self._working.holds[active]
-            if len(active) > WORTH_SHRINKING and np.count_nonzero(in_play) < KEEP * len(active):
+            if len(active) > WORTH_SHRINKING and np.count_nonzero(in_play) < 0.7 * len(active):
                 kept, steps = active[in_play], self.steps
                 before = point.w[kept]
                 self.descend(kept, max(goal, SHRUNK_SHARE * conditions.violation))
@@ -136,9 +143,9 @@ class _Decomposition:
 
     def _step(self, active: Array, conditions: Conditions) -> None:
         working, point = self._working, self._point
-        self._renew_working_set(active, conditions)
+        share = EARLY_SHARE if self._renew_working_set(active, conditions) > ENTERING / 4 else LATE_SHARE
         places, others = working.places, active[~working.holds[active]]
-        goal = max(LEAST_VIOLATION, self.noise, INNER_SHARE * conditions.violation if len(others) else 0)
+        goal = max(LEAST_VIOLATION, self.noise, share * conditions.violation if len(others) else 0)
         inside = point[places]
         self.steps += working.minimise(inside, goal, self._budget)
         change = inside.w - point.w[places]
@@ -148,23 +155,27 @@ class _Decomposition:
         self.noise = float(np.finfo(float).eps * np.linalg.norm(point.w * working.diagonal))
         self.worst_noise, self._is_stuck = max(self.worst_noise, self.noise), not change.any()
 
-    def _renew_working_set(self, active: Array, conditions: Conditions) -> None:
-        """The worst violators on each side take the slots of rows that rest at a bound, or of the least violators."""
+    def _renew_working_set(self, active: Array, conditions: Conditions) -> int:
+        """Admit the worst violators on each side, and count them. Rows that rest at a bound leave first."""
         working = self._working
         outside = ~working.holds[active]
-        entering = active[outside]
+        is_entering = outside
         if len(active) > SMALL:
-            rising = _largest(np.where(outside, conditions.rising - conditions.lowest, 0), ENTERING // 2)
-            falling = _largest(np.where(outside, conditions.highest - conditions.falling, 0), ENTERING // 2)
-            entering = active[np.union1d(rising, falling)]
+            is_entering = np.zeros(len(active), bool)
+            for violations in conditions.rising - conditions.lowest, conditions.highest - conditions.falling:
+                is_entering[_largest(violations, outside, ENTERING // 2)] = True
+            if not len(working.places):  # a warm start's free rows are all needed at once
+                is_entering[np.flatnonzero(conditions.is_free)[: working.capacity - ENTERING]] = True
+        entering = active[is_entering]
         if not len(entering):
-            return
+            return 0
         inside = self._point[working.places]
         error = inside.residual - conditions.b
         need = np.where(inside.w == inside.lower, error, np.where(inside.w == inside.upper, -error, np.abs(error)))
         resting = min(np.count_nonzero(need < 0), len(entering))
         leaving = np.argsort(need)[: max(resting, len(need) + len(entering) - working.capacity)]
         working.admit(entering, np.sort(leaving))
+        return len(entering)
 
     def _update(self, places: Array, change: Array, targets: Array) -> None:
         """Bring the residuals of `targets` up to date with a change of w at `places`."""
@@ -177,7 +188,7 @@ class _Decomposition:
                 self._point.residual[targets] -= self._rows.times(sources[piece], change[piece], self._members[targets])
 
 
-def _largest(scores: Array, count: int) -> Array:
-    """Where the `count` largest positive scores are."""
-    positive = np.flatnonzero(scores > 0)
+def _largest(scores: Array, allowed: Array, count: int) -> Array:
+    """Where the `count` largest positive scores are, of those allowed."""
+    positive = np.flatnonzero(allowed & (scores > 0))
     return positive if len(positive) <= count else positive[np.argpartition(-scores[positive], count)[:count]]

@@ -29,7 +29,7 @@ class Conditions:
     def __init__(self, point: Point) -> None:
         self._point = point
         can_rise, can_fall = point.w < point.upper, point.w > point.lower
-        self._is_free = can_rise & can_fall
+        self.is_free = can_rise & can_fall
         self.rising = np.where(can_rise, point.residual, -np.inf)
         self.falling = np.where(can_fall, point.residual, np.inf)
         self.highest, self.lowest = self.rising.max(), self.falling.min()
@@ -37,8 +37,8 @@ class Conditions:
 
     @cached_property
     def b(self) -> float:
-        if self._is_free.any():
-            return float(self._point.residual[self._is_free].mean())
+        if self.is_free.any():
+            return float(self._point.residual[self.is_free].mean())
         return float(np.mean([end for end in (self.highest, self.lowest) if np.isfinite(end)] or [0]))
 
     def gap(self) -> float:

@@ -11,9 +11,14 @@ compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_
 
 
 @compiled
+def _bits(value: float) -> int:
+    return int(np.float64(value).view(np.int64))
+
+
+@compiled
 def _ranked(value: float, index: int) -> int:
     """An integer that sorts as `value` does and ends in `index`: LLVM vectorises a maximum, but not an arg max."""
-    bits = np.float64(value).view(np.int64)
+    bits = _bits(value)
     return ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~INDEX_BITS) | index
 
 
@@ -32,10 +37,10 @@ def pair_steps(K: Array, residual: Array, w: Array, lower: Array, upper: Array, 
     Each raises the row with the largest residual, and lowers the partner with which the objective falls furthest
     (Fan, Chen and Lin, 2005).
     """
-    size, flat = len(w), 1e-300
+    size = len(w)
     diagonal, rise_barrier, fall_barrier = np.empty(size), np.empty(size), np.empty(size)
     for k in range(size):
-        diagonal[k], flat = K[k, k], max(flat, 1e-15 * abs(K[k, k]))
+        diagonal[k] = K[k, k]
         rise_barrier[k] = 0.0 if w[k] < upper[k] else -np.inf
         fall_barrier[k] = 0.0 if w[k] > lower[k] else np.inf
     row_i, row_j, length = K[0], K[0], 0.0
@@ -50,10 +55,11 @@ def pair_steps(K: Array, residual: Array, w: Array, lower: Array, upper: Array, 
         if step == most or not (residual[i] + rise_barrier[i]) - (residual[j] + fall_barrier[j]) > goal:
             return step
         row_i, top, own, best = K[i], residual[i], diagonal[i], 0
+        flat = 1e-15 * abs(own) + 1e-300  # stands in for a curvature that is zero or negative
         for k in range(size):
             slope, curvature = top - (residual[k] + fall_barrier[k]), own + diagonal[k] - 2 * row_i[k]
             slope, curvature = slope if slope > 0 else 0.0, curvature if curvature > flat else flat
-            best = max(best, (np.float64(slope * slope / curvature).view(np.int64) & ~INDEX_BITS) | k)
+            best = max(best, (_bits(slope * slope / curvature) & ~INDEX_BITS) | k)
         j = best & INDEX_BITS if best > INDEX_BITS else j
         row_j, curvature = K[j], max(flat, own + diagonal[j] - 2 * row_i[j])
         length = min((top - residual[j]) / curvature, upper[i] - w[i], w[j] - lower[j])
@@ -130,13 +136,9 @@ def _subtract(total: Array, multiple: float, vector: Array) -> None:
 
 
 @compiled
-def mirror(K: Array, slots: Array, block: Array) -> None:
-    """Write `block` into these rows of a symmetric matrix, and into the same columns."""
-    for s in range(len(slots)):
-        row, values = K[slots[s]], block[s]
-        for k in range(len(values)):
-            row[k] = values[k]
-    for first in range(0, len(slots), 64):
-        for k in range(block.shape[1]):
-            for s in range(first, min(first + 64, len(slots))):
-                K[k, slots[s]] = block[s, k]
+def mirror(K: Array, slots: Array, size: int) -> None:
+    """Copy these rows of a symmetric matrix into its columns."""
+    for first in range(0, size, 8):  # a cache line of each row at a time
+        for slot in slots.view(np.uint64):
+            for k in range(np.uint64(first), np.uint64(min(first + 8, size))):
+                K[k, slot] = K[slot, k]

@@ -12,9 +12,8 @@ from mpsvm.solvers.smo.optimality import Point
 from mpsvm.solvers.smo.steps import mirror, newton_steps, pair_steps
 
 MOST_ROWS = 1024
-ROUNDS = 10
-PAIRS = 4.0
-LEAST_DIAGONAL = 1e-85
+MOST_NEWTON_ROUNDS = 10
+LEAST_DIAGONAL = 1e-85  # so that w is bounded even where the diagonal is 0
 LARGEST_PRODUCT = 1e16  # of w and K; past it, rounding leaves no digit of a margin
 
 
@@ -24,7 +23,7 @@ class WorkingSet:
     def __init__(self, rows: KernelRows, members: Array) -> None:
         self._rows, self._members = rows, members
         self.capacity = min(len(members), MOST_ROWS)
-        self._K = np.empty((self.capacity, self.capacity))
+        self._K = np.empty((self.capacity, self.capacity | 8))  # rows 2ⁿ bytes apart would collide in the caches
         self.places = np.zeros(0, int)
         self.holds = np.zeros(len(members), bool)
         self.diagonal = np.zeros(len(members))  # |Kᵢᵢ|, for the rows that have been here
@@ -35,7 +34,8 @@ class WorkingSet:
         self.holds[self.places[leaving]], self.holds[entering] = False, True
         self.places = np.append(self.places, entering[len(leaving) :])
         self.places[slots] = entering
-        mirror(self._K, slots, self._rows.block(self._members[entering], self._members[self.places]))
+        self._rows.fill(self._members[entering], self._members[self.places], self._K, slots)
+        mirror(self._K, slots, len(self.places))
         self.diagonal[entering] = finite(np.abs(self._K[slots, slots])) + LEAST_DIAGONAL
 
     def minimise(self, point: Point, goal: float, budget: Budget) -> int:
@@ -46,8 +46,8 @@ class WorkingSet:
         """
         w, residual, largest = point.w, point.residual, LARGEST_PRODUCT / self.diagonal[self.places]
         lower, upper = np.maximum(point.lower, np.minimum(w, -largest)), np.minimum(point.upper, np.maximum(w, largest))
-        steps, most = 0, int(PAIRS * len(w) * (1 + len(w) / 500))
-        for _ in range(ROUNDS):
+        steps, most = 0, 2 * len(w) + len(w) ** 2 // 250
+        for _ in range(MOST_NEWTON_ROUNDS):
             steps += (taken := pair_steps(self._K, residual, w, lower, upper, goal, most))
             if taken < most or budget.spent:
                 break
