@@ -23,7 +23,7 @@ _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in a float's
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
 compiled = njit(**_OPTIONS)
 # For helpers that allocate nothing. Threads would fight over the reference counts of the arrays that they share.
-uncounted = njit(**_OPTIONS | {"_nrt": False})
+uncounted = njit(**dict[str, Any](_OPTIONS, _nrt=False))
 
 
 class Formula(NamedTuple):

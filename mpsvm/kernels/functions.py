@@ -13,6 +13,7 @@ from mpsvm.kernels.algebra import BaseKernel, Kernel, as_numbers, check_degree
 from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, to_dense
 
 LEAST_EXPONENT = -300.0  # below it the value is nothing, and its products would be denormal numbers, which are slow
+LARGEST_EXPANDED = 1e6  # of gamma ‖z‖²; past it, expanding ‖x - z‖² leaves fewer than nine digits
 
 
 def _dot_products(X: Matrix, Z: Matrix) -> Array:
@@ -98,10 +99,17 @@ class RBF(_WithGamma):
 
     def _matrix(self, X: Matrix, Z: Matrix) -> Array:
         X, Z = near_origin(as_numbers(X), as_numbers(Z))
+        x_terms, z_terms = self.gamma * squared_lengths(X)[:, None], self.gamma * squared_lengths(Z)
         exponent = _dot_products(2 * self.gamma * X, Z)
-        exponent -= self.gamma * squared_lengths(X)[:, None]
-        exponent -= self.gamma * squared_lengths(Z)
+        exponent -= x_terms
+        exponent -= z_terms
         xp = namespace(exponent)
+        if xp is np and z_terms.max(initial=0) > LARGEST_EXPANDED:
+            # Only near pairs have a value worth correcting.
+            is_near = ~(exponent < LEAST_EXPONENT - 1e-12 * z_terms)
+            for j in np.flatnonzero(is_near.any(axis=0) & (z_terms > LARGEST_EXPANDED)):
+                near = np.flatnonzero(is_near[:, j])
+                exponent[near, j] = -self.gamma * squared_lengths(minus_row(X[near], to_dense(Z[[j]])[0]))
         exponent = xp.clip(exponent, LEAST_EXPONENT, 0.0)
         return xp.exp(exponent)
 

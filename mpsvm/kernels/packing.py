@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels.algebra import BaseKernel, as_numbers
 from mpsvm.kernels.compiled import EXPONENTIAL, POWER, TANH, Formula, Points, fill_products
-from mpsvm.kernels.functions import RBF, Linear, Polynomial, Tanh, near_origin, squared_lengths
+from mpsvm.kernels.functions import LARGEST_EXPANDED, RBF, Linear, Polynomial, Tanh, near_origin, squared_lengths
 from mpsvm.kernels.lanes import LANES
 from mpsvm.solvers.matrices import to_dense
 
@@ -21,7 +21,7 @@ PIECES_PER_HELPER = 5
 LONGEST_PIECE = 2e9  # so that Ctrl-C is soon noticed
 
 
-def formula_of(kernel: BaseKernel) -> Formula | None:
+def _formula_of(kernel: BaseKernel) -> Formula | None:
     if type(kernel) is RBF:
         return Formula(EXPONENTIAL, 2.0 * float(kernel.gamma), 0.0, 1)
     if type(kernel) is Polynomial:
@@ -31,15 +31,19 @@ def formula_of(kernel: BaseKernel) -> Formula | None:
     return Formula(POWER, 1.0, 0.0, 1) if type(kernel) is Linear else None
 
 
-def points_of(formula: Formula, X: Matrix, Z: Matrix) -> tuple[Points, Points]:
-    """X and Z, both in the format that is faster for Z."""
+def compiled_form(kernel: BaseKernel, X: Matrix, Z: Matrix) -> tuple[Formula, Points, Points] | None:
+    """X and Z both get the format that is faster for Z. None if only the kernel object can give its values."""
+    if (formula := _formula_of(kernel)) is None:
+        return None
     is_same, X, Z = X is Z, as_numbers(X), as_numbers(Z)
     if formula.shape == EXPONENTIAL:
         X, Z = near_origin(X, Z)
     stored = Z.nnz if sp.issparse(Z) else np.count_nonzero(Z != 0)
     is_sparse = bool(SPARSE_COST * stored < Z.shape[0] * Z.shape[1])
     packed = _packed(formula, Z, is_sparse)
-    return packed if is_same else _packed(formula, X, is_sparse), packed
+    if -formula.scale * packed.offsets.min() > LARGEST_EXPANDED:
+        return None
+    return formula, packed if is_same else _packed(formula, X, is_sparse), packed
 
 
 def _packed(formula: Formula, X: Matrix, is_sparse: bool) -> Points:

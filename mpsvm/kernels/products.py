@@ -18,11 +18,11 @@ def kernel_times(kernel: Kernel, X: Matrix, Z: Matrix, coefficients: Array, thre
         return product
     kernel, (X, Z) = as_object(kernel).simplified(X, Z)
     if X.shape[0] * Z.shape[0] >= WORTH_COMPILED_CODE:
-        from mpsvm.kernels.packing import Team, formula_of, points_of, products
+        from mpsvm.kernels.packing import Team, compiled_form, products
 
-        if formula := formula_of(kernel):
+        if form := compiled_form(kernel, X, Z):
             rows, columns = np.arange(X.shape[0]), np.arange(Z.shape[0])
-            X, Z = points_of(formula, X, Z)
+            formula, X, Z = form
             with closing(Team(threads)) as team:
                 return finite(products(formula, X, rows, Z, columns, coefficients, team))
     step = max(256, BLOCK_ENTRIES // Z.shape[0])

@@ -8,7 +8,7 @@ import numpy as np
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels.algebra import Kernel, as_object, evaluate, finite
 from mpsvm.kernels.compiled import Formula, add_rows, copy_rows, fill_rows
-from mpsvm.kernels.packing import Team, cost_of, formula_of, points_of, products
+from mpsvm.kernels.packing import Team, compiled_form, cost_of, products
 from mpsvm.kernels.products import BLOCK_ENTRIES
 
 READ_COST = 15  # of one value from the cache, in multiply-adds
@@ -61,16 +61,15 @@ class KernelRows:
         self._matrix: Array | None = None
         size = X.shape[0]
         capacity = int(np.clip(cache_bytes // (8 * size), 1, size))
-        if kernel is not None:
-            self.kernel, (self._X,) = as_object(kernel).simplified(X)
-            self._formula = formula_of(self.kernel)
-        if self._formula is not None:
-            self._points = points_of(self._formula, self._X, self._X)[0]
-            self._cost = cost_of(self._points)
-            if self._cost < WORTH_CACHING or capacity < min(size, FEWEST_USEFUL_ROWS):
-                capacity = 0
-        elif kernel is None:
+        if kernel is None:
             self._matrix, capacity = np.require(X, float, ["C", "W"]), 0
+        else:
+            self._kernel, (self._X,) = as_object(kernel).simplified(X)
+            if form := compiled_form(self._kernel, self._X, self._X):
+                self._formula, self._points, _ = form
+                self._cost = cost_of(self._points)
+                if self._cost < WORTH_CACHING or capacity < min(size, FEWEST_USEFUL_ROWS):
+                    capacity = 0
         self._groups = np.zeros(size, int) if groups is None else groups
         self._position = np.zeros(size, int)  # of each point in its group
         self._caches = {}
@@ -139,4 +138,4 @@ class KernelRows:
         Z, step = self._X[columns], max(1, BLOCK_ENTRIES // len(columns))
         for start in range(0, len(rows), step):
             piece = slice(start, start + step)
-            out[slots[piece], : len(columns)] = evaluate(self.kernel, self._X[rows[piece]], Z)
+            out[slots[piece], : len(columns)] = evaluate(self._kernel, self._X[rows[piece]], Z)

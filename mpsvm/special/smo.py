@@ -35,6 +35,7 @@ class DualProblem:
     y: Array
     prices: Array
     start: tuple[Array, Array] | tuple[()]  # w and Kw
+    is_convex: bool
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def solve_each(fit: Fit, solve: Callable[[DualProblem], DualSolution]) -> list[S
         members = np.flatnonzero(sides[data.labels])
         y, prices = sides[data.labels[members]].astype(float), estimator.C * data.weight[members]
         start = _warm_start(prices, *memory[number]) if number in memory else ()
-        solution = solve(DualProblem(memory["rows"], members, y, prices, start))
+        solution = solve(DualProblem(memory["rows"], members, y, prices, start, memory["is_convex"]))
         memory[number] = prices, solution.w, solution.products
         if solution.certificate.status == "optimal" and not memory["is_convex"]:
             solution = replace(solution, certificate=replace(solution.certificate, status="local"))

@@ -19,6 +19,8 @@ def _solve(fit: Fit, problem: DualProblem) -> DualSolution:
     """The tangent of the concave term moves the box of each outlier from 0 ≤ α ≤ C c to -C c ≤ α ≤ 0."""
     from mpsvm.solvers.smo import solve_dual  # imports Numba
 
+    if not problem.is_convex:
+        raise ValueError("RampSVM needs a positive definite kernel, such as 'rbf': ‖f‖² has no minimum with this one.")
     rows, members, y, prices = problem.rows, problem.members, problem.y, problem.prices
     s, tol, budget = fit.estimator.s, fit.estimator.tol, fit.budget
     is_outlier, start, products = np.zeros(len(y), bool), None, None  # the first step is the standard SVM

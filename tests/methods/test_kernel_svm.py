@@ -145,6 +145,15 @@ def test_far_from_the_origin(X, C):
     assert KernelSVM(gamma=0.5, C=C).fit(X, L_LABELS).decision_function(X) == pytest.approx([-1, -1, 1, 1])
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_rbf_on_clusters_that_no_centre_is_near(form):
+    X, y = G(300, 2, 2)
+    X, far = X.round(1) * 10, np.where(np.arange(300) < 150, 0, 1)[:, None]
+    plain, spread = (KernelSVM(gamma=0.01).fit(form(X + distance * far), y) for distance in (1e3, 1e10))
+    assert spread.objective_ == pytest.approx(plain.objective_)
+    assert spread.decision_function(X + 1e10 * far) == pytest.approx(plain.decision_function(X + 1e3 * far), abs=1e-5)
+
+
 def test_large_features_and_a_large_price():
     X, y = G(60, 3, 2)
     clf = KernelSVM(kernel="linear", C=100).fit(X * 1e4, y)
@@ -177,6 +186,8 @@ def test_bad_kernels():
         KernelSVM(kernel="poly", degree=400, gamma=10).fit(X, y)
     with pytest.raises(ValueError, match="not symmetric"):
         KernelSVM(kernel="precomputed").fit(np.triu(X @ X.T), y)
+    with pytest.raises(ValueError, match="positive definite"):
+        RampSVM(kernel="tanh").fit(X, y)
     assert KernelSVM(kernel="tanh").fit(X, y).certificate_.status == "local"
     assert KernelSVM(kernel="precomputed").fit(np.tanh(X @ X.T), y).certificate_.status == "local"
 
