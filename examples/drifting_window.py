@@ -49,8 +49,8 @@ def draw(angles, accuracies):
         angle = angles[f"last {WINDOW} days"][day - 1]
         end = np.array([-np.sin(angle), np.cos(angle)])
         planes.plot(*np.column_stack([end, -end]), color=COLOURS[f"last {WINDOW} days"], alpha=0.2 + 0.8 * day / DAYS)
-        planes.annotate(f"day {day}", 1.15 * end, ha="center", va="center", fontsize=8)
-    planes.set(aspect="equal", xlim=(-1.4, 1.4), ylim=(-1.4, 1.4), title="The window's plane, seen edge on")
+        planes.annotate(str(day), 1.1 * end, ha="center", va="center")
+    planes.set(aspect="equal", xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), title="The window's plane, edge on, by day")
     planes.set_axis_off()
     for axes, curves in (turning, {name: np.degrees(angle) for name, angle in angles.items()}), (scores, accuracies):
         for name, curve in curves.items():

@@ -78,15 +78,21 @@ class _Penalty:
             if (size := np.abs(gradient).max() / epsilon) < enough:
                 break
             enough = enough or np.clip(roughness * size, 1e-12, 0.01)
-            # Rows inside the box have no curvature. This ridge keeps their steps to some ten times the size of u.
-            ridge = max(size * epsilon / 10 / (np.abs(u).max() or self.high[-1]), 1e-9)
-            du = -self.y * self._solve(is_outside[:columns], is_outside[columns:] + ridge, self.y * gradient)
+            diagonal = np.where(is_outside[columns:], 1, self._ridge(q[columns:], gradient))
+            du = -self.y * self._solve(is_outside[:columns], diagonal, self.y * gradient)
             dq = self.q(du)
             t = self._exact_step(q, dq, epsilon * du.sum())
             u, q, taken = u + t * du, q + t * dq, taken + 1
             if budget.step() or not t:
                 break
         return u, q, taken
+
+    def _ridge(self, u: Array, gradient: Array) -> Array:
+        """For the rows inside the box, which have no curvature: enough to stop each one's step near its bound."""
+        prices, sizes = self.high[-len(u) :], np.abs(gradient)
+        room = np.maximum(np.where(gradient > 0, u, prices - u), 1e-300)
+        least = sizes.max() / 10 / (u.max() if u.max() > 0 else prices.mean())
+        return np.maximum(sizes / np.maximum(room, sizes), max(least, 1e-9))
 
     def _solve(self, in_use: Array, diagonal: Array, target: Array) -> Array:
         """With the Hessian ``E @ E.T + diag(diagonal)`` of the columns in use, by the smaller of two systems."""

@@ -21,7 +21,7 @@ from tests.oracles import standardized
 
 ACCURACIES = 1e-3, 1e-6
 TOLERANCES = 1, 0.3, 0.1, 0.03, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7
-PATIENCE = 4  # a peer is cut off after this many times our time, and counts with the time that it had
+PATIENCE = 5  # a peer is cut off after this many times our time, and counts with the time that it had
 
 
 def scaled(name):

@@ -11,7 +11,7 @@ from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer, HingeProblem
 from mpsvm.solvers.linear_hinge.descent import descend
 from mpsvm.solvers.linear_hinge.newton import refine
-from mpsvm.solvers.matrices import large_offsets, minus_row
+from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row
 
 FEW_FEATURES = 20
 FEW_ENTRIES = 10_000  # with no more than this, the last digits cost a fraction of a millisecond
@@ -21,9 +21,15 @@ def solve_linear_hinge(X: Matrix, y: Array, prices: Array, tol: float, budget: B
     """The best answer found: its gap is above `tol` only if time ran out or the solver could do no better."""
     is_small = X.size <= FEW_ENTRIES
     with np.errstate(all="ignore"):  # an overflow shows in the gap
-        offsets = large_offsets(X[:: len(y) // 200 + 1])
+        offsets = _harmful_offsets(X[:: len(y) // 100 + 1])
         problem = HingeProblem(minus_row(X, offsets), y, prices)
         answer = None if is_small or X.shape[1] <= FEW_FEATURES else descend(problem, tol, budget)
         if answer is None or (answer.gap > tol and not budget.spent):
             answer = refine(problem, answer, min(tol, 1e-13) if is_small else tol, budget)
     return answer.shifted_by(offsets)
+
+
+def _harmful_offsets(sample: Matrix) -> Array:
+    """The columns' offsets if they make up nearly all of the rows' length. Removing them takes a copy of X."""
+    offsets = large_offsets(sample)
+    return offsets * (offsets @ offsets > 0.99 * column_sum_squares(sample).sum() / sample.shape[0])

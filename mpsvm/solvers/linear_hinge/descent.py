@@ -19,7 +19,7 @@ from mpsvm.solvers.linear_hinge.newton_system import step_cost
 SWEEP_OVERHEAD = 10_000
 ROW_OVERHEAD = 20
 # The work, in Newton steps, that descent may do before it hands over: little while the gap shows no sign of closing.
-PATIENCE, PATIENCE_WHILE_FAR = 20, 3
+PATIENCE, PATIENCE_WHILE_FAR = 50, 4
 
 
 def descend(problem: HingeProblem, tol: float, budget: Budget) -> HingeAnswer:
@@ -30,7 +30,7 @@ def descend(problem: HingeProblem, tol: float, budget: Budget) -> HingeAnswer:
         work += SWEEP_OVERHEAD + len(descent.working) * (ROW_OVERHEAD + X.size / X.shape[0])
         working_gap, steps, must_stop = descent.sweep(), steps + 1, budget.step()
         if work > next_review:
-            allowed = step_cost(X, descent.free_rows()) * (PATIENCE if working_gap < 0.2 else PATIENCE_WHILE_FAR)
+            allowed = step_cost(X, descent.free_rows()) * (PATIENCE if working_gap < 1 else PATIENCE_WHILE_FAR)
             must_stop, next_review = must_stop or work > allowed, min(allowed, 1.5 * work)
         if must_stop or working_gap <= max(target, 0.7 * tol):
             w, b, alpha = descent.point()
@@ -64,9 +64,9 @@ class _Descent:
 
     def sweep(self) -> float:
         """Visit the working rows in a random order, and return a rough relative gap on those rows."""
-        draws, state = self.rng.random(len(self.working)), (self.w, self.b, self.excess)
+        draws = self.rng.random(len(self.working))
         kept, self.b, self.excess, worst, gap, rise = sweep(
-            *self.entries, self.table, self.coupling, self.working, draws, self.slack, *state
+            *self.entries, self.table, self.coupling, self.working, draws, self.slack, self.w, self.b, self.excess
         )
         self.b += self.penalty * self.excess  # the multiplier's update
         self.working, self.slack, self.dual = self.working[:kept], worst / 4, self.dual + rise

@@ -29,10 +29,10 @@ def prefetch(_: Any, address: Any) -> Any:
 
 
 @njit(inline="always")
-def prefetch_slice(array: Array, start: int, length: int) -> None:
-    address = np.intp(array.ctypes.data) + np.intp(start) * array.itemsize
-    for offset in range(0, min(np.intp(length) * array.itemsize + 56, 1024), 64):
-        prefetch(address + offset)
+def prefetch_slice(array: Array, start: float, length: float) -> None:
+    address = np.intp(array.ctypes.data) + int(start) * array.itemsize
+    for offset in range(0, min(int(length) * array.itemsize + 56, 1024), 64):
+        prefetch(address + offset)  # type: ignore[call-arg]  # Numba supplies the first argument
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The method of multipliers, with each subproblem solved by semismooth Newton steps (Li, Sun and Toh, 2018).
+"""The method of multipliers, with each subproblem solved by semismooth Newton steps.
 
 About the last multipliers, each hinge becomes a smooth function whose slope is ``clip(pull, 0, price)``, where
 ``pull = alpha + sharpness * price * shortfall``. Only the rows on its curved part enter the Newton system, and as the
@@ -31,7 +31,10 @@ class _Point:
 
 
 def refine(problem: HingeProblem, start: HingeAnswer | None, tol: float, budget: Budget) -> HingeAnswer:
-    """An answer within `tol`, or the best one found before time ran out or rounding errors stopped the progress."""
+    """An answer within `tol`, or the best one found before time ran out or rounding errors stopped the progress.
+
+    `reach` is how far a shortfall is expected to move in the next round.
+    """
     rows, columns = problem.X.shape
     if start is None:
         point, reach, steps = _Point(np.zeros(columns), 0.0, np.zeros(rows), np.ones(rows)), np.inf, 0
@@ -53,6 +56,7 @@ def refine(problem: HingeProblem, start: HingeAnswer | None, tol: float, budget:
             reach = min(8 * reach, 2 * moves.max())  # the rows that were held had a say after all
             continue
         point, gap, reach = reached, new_gap, max(2 * moves.mean(), moves.max() / 2, 1e-12)
+        # Sharpen quickly while the subproblems are easy.
         growth = 30 if gap > 0.99 and taken <= 2 else np.clip(16 / taken, 1, 6)
         if is_last or not gap > max(tol, 1e-11):
             answers.append(certified(problem, point.w, point.b, point.shortfalls, point.alpha, steps))
