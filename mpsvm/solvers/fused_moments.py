@@ -1,42 +1,43 @@
-"""The moments of dense rows in one reading of them, a cache-sized chunk at a time."""
+"""The moments of dense rows in one reading of them. On few columns this is several times faster than BLAS."""
 
 import numpy as np
 from numba import njit
 
 from mpsvm.arrays import Array
+from mpsvm.solvers.vector_loops import LANES, PATCH_ROWS, add_patch, put_scaled_sum
 
-CHUNK_ENTRIES = 2**15
+TILE_ROWS = 96
 
 
 def fused_sums(X: Array, shift: Array, labels: Array, weight: Array, classes: int) -> tuple[Array, Array, Array, Array]:
-    columns = X.shape[1]
-    rows, totals = np.zeros(classes, np.int64), np.zeros(classes)
-    sums, squares = np.zeros((classes, columns)), np.zeros((columns, columns))
-    step = max(CHUNK_ENTRIES // columns, 2 * columns)
-    chunk = np.empty((min(step, len(X)), columns))
-    for start in range(0, len(X), step):
-        own = slice(start, start + step)
-        half = chunk[
-            : _gather(np.ascontiguousarray(X[own]), shift, labels[own], weight[own], chunk, rows, totals, sums)
-        ]
-        squares += half.T @ half
-    return rows, totals, sums, squares
+    """All the sums are in the Gram matrix of the rows √c (x - shift, the indicators of the classes)."""
+    columns, used = len(shift), len(shift) + classes
+    width = -(-used // LANES) * LANES
+    table = np.eye(classes, width, columns)
+    table[:, :columns] = -shift
+    space = np.empty(TILE_ROWS * width + 8)
+    tile = space[-space.ctypes.data % 64 // 8 :][: TILE_ROWS * width].reshape(-1, width)  # on a cache line
+    gram, rows = np.zeros((width, width)), np.zeros(classes, np.int64)
+    _add_rows(np.ascontiguousarray(X), table, labels, weight, tile, gram, rows)
+    lower = np.tril(gram[:columns, :columns])
+    return rows, gram.diagonal()[columns:used], gram[columns:used, :columns], lower + np.tril(lower, -1).T
 
 
 @njit(cache=True, nogil=True)
-def _gather(
-    X: Array, shift: Array, labels: Array, weight: Array, chunk: Array, rows: Array, totals: Array, sums: Array
-) -> int:
-    """Copy √c (x - shift) of the rows with c > 0 into `chunk`, and add them to their classes' sums."""
-    kept = 0
-    for i in range(len(X)):
-        if weight[i] > 0:
-            k, root = labels[i], np.sqrt(weight[i])
-            rows[k] += 1
-            totals[k] += weight[i]
-            for j in range(len(shift)):
-                entry = root * (X[i, j] - shift[j])
-                chunk[kept, j] = entry
-                sums[k, j] += root * entry
-            kept += 1
-    return kept
+def _add_rows(X: Array, table: Array, labels: Array, weight: Array, tile: Array, gram: Array, rows: Array) -> None:
+    used, roots, kept = X.shape[1] + len(rows), np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint64)
+    for start in range(0, len(X), TILE_ROWS):
+        size = 0
+        for i in range(np.uint64(start), np.uint64(min(start + TILE_ROWS, len(X)))):
+            kept[np.uint64(size)], roots[np.uint64(size)] = i, weight[i]
+            size += weight[i] > 0  # the next row overwrites one of no weight; a branch would be unpredictable
+        for t in range(size):
+            roots[t] = np.sqrt(roots[t])
+        for t in range(size):
+            rows[labels[kept[t]]] += 1
+        for b in range(0, used, LANES):
+            for t in range(size):
+                put_scaled_sum(tile, t, X, kept[t], table, labels[kept[t]], b, roots[t])
+        for b in range(0, used, LANES):
+            for a in range(b, used, PATCH_ROWS):
+                add_patch(gram, tile, size, a, b)

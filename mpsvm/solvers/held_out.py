@@ -17,16 +17,13 @@ from mpsvm.solvers.ridge_systems import DualSystem, PrimalSystem
 
 @dataclass(frozen=True)
 class PrimalHeldOut:
-    """What any block of the rows needs for its values. The last axis of each array runs over C."""
+    """Matrices that turn a block's coordinates, with a 1 appended, into what it needs. They have a row for each C."""
 
     axes: Array  # S + I/C is diagonal along these, for every C
     centre: Array
-    inverses: Array
-    total: float
-    response: Array  # to the intercept's row
-    damping: Array  # that row's share in the leverage; 0 if the intercept is free
-    slopes: Array  # of each plane
-    levels: Array
+    leverage: Array  # of the squared coordinates
+    relief: Array | None  # the square root of what the intercept's penalty takes off the leverage
+    planes: Array
 
     @classmethod
     def of(cls, objective: Objective, system: PrimalSystem, targets: Residuals, Cs: Array, scale: Array) -> Self:
@@ -43,24 +40,32 @@ class PrimalHeldOut:
         pull = (level[:, None] - cross @ response) * damping
         slopes = cross[:, :, None] * inverses + response * pull[:, None]
         levels = level[:, None] - pull / system.total
-        return cls(axes / scale[:, None], system.mean @ axes, inverses, system.total, response, damping, slopes, levels)
+        share = np.full((1, len(Cs)), 1 / system.total)
+        return cls(
+            np.column_stack([axes / scale[:, None], np.zeros(len(scale))]),
+            np.append(system.mean @ axes, -1),
+            np.vstack([inverses, share]).T,
+            (np.vstack([response, -share]) * np.sqrt(damping)).T if objective.penalize_intercept else None,
+            np.concatenate([slopes, levels[:, None]], axis=1).mT,
+        )
 
     def __call__(self, X: Matrix, y: Array, weight: Array) -> Array:
-        """The held-out values, as planes by Cs by rows. `y` has a row for each plane."""
-        along = (X @ like(X, self.axes)).T
+        """Held-out value minus y, as planes by Cs by rows. `y` has a row for each plane."""
+        along = like(X, self.axes.T) @ X.T
         along -= like(X, self.centre[:, None])
-        kept = to_host(like(X, self.response.T) @ along) - 1 / self.total
-        kept *= kept
-        kept *= self.damping[:, None]
-        kept -= to_host(like(X, self.inverses.T) @ (along * along))
-        kept -= 1 / self.total
-        kept *= weight
+        misses = to_host(like(X, self.planes) @ along)
+        misses -= y[:, None]
+        relief = 0 if self.relief is None else like(X, self.relief) @ along
+        along *= along
+        leverage = like(X, self.leverage) @ along
+        if self.relief is not None:
+            relief *= relief
+            leverage -= relief
+        kept = to_host(leverage)
+        kept *= -weight
         kept += 1
-        values = to_host(like(X, self.slopes.mT) @ along) + self.levels[:, :, None]
-        values -= y[:, None]
-        values /= kept
-        values += y[:, None]
-        return values
+        misses /= kept
+        return misses
 
 
 def dual_held_out(objective: Objective, system: DualSystem, y: Array, Cs: Array) -> Array:
@@ -77,4 +82,4 @@ def dual_held_out(objective: Objective, system: DualSystem, y: Array, Cs: Array)
     damped = response * objective.penalize_intercept / stiffness[:, None]
     shares, targets = inverses / Cs[:, None], y * root
     residuals = ((targets @ axes)[:, None] * shares) @ axes.T + (targets @ response.T)[:, :, None] * damped
-    return y[:, None] - residuals / (root * (shares @ axes.T**2 + response * damped))
+    return -residuals / (root * (shares @ axes.T**2 + response * damped))

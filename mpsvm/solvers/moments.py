@@ -13,6 +13,7 @@ from mpsvm.solvers.matrices import large_offsets, minus_row
 
 SAMPLE_ROWS = 256
 WORTH_COMPILING = 2**16  # entries
+MOST_FUSED_COLUMNS = 160
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class Moments:
 
     @classmethod
     def of(cls, X: Matrix, labels: Array, weight: Array, classes: int, by_class: bool = False) -> Self:
-        sample = np.flatnonzero(weight[:SAMPLE_ROWS] if weight[:SAMPLE_ROWS].all() else weight != 0)[:SAMPLE_ROWS]
         with np.errstate(invalid="ignore", over="ignore"):  # a NaN or an infinity in X shows in `is_finite`
-            shift = large_offsets(to_host(take_rows(X, sample)))
+            shift = sampled_offsets(X, weight)
             weights = (weight * (labels == k) for k in range(classes)) if by_class else [weight]
             parts = [_sums(X, shift, labels, own, classes) for own in weights]
             rows, totals, sums = (sum(part[j] for part in parts) for j in range(3))
@@ -104,8 +104,14 @@ class Moments:
         return mean, np.where(spread > 1e-13 * self.bulk + 1e-28 * total * mean**2, spread, 0) / (total or 1)
 
 
+def sampled_offsets(X: Matrix, weight: Array) -> Array:
+    """The columns' large offsets, as the first rows of positive weight show them."""
+    sample = np.flatnonzero((weight[:SAMPLE_ROWS] if weight[:SAMPLE_ROWS].all() else weight) != 0)[:SAMPLE_ROWS]
+    return large_offsets(to_host(take_rows(X, sample)))
+
+
 def _sums(X: Matrix, shift: Array, labels: Array, weight: Array, classes: int) -> tuple[Array, Array, Array, Array]:
-    if isinstance(X, np.ndarray) and X.size >= WORTH_COMPILING:
+    if isinstance(X, np.ndarray) and X.size >= WORTH_COMPILING and X.shape[1] + classes <= MOST_FUSED_COLUMNS:
         from mpsvm.solvers.fused_moments import fused_sums  # only here is Numba worth its import time
 
         return fused_sums(X, shift, labels, weight, classes)
@@ -117,8 +123,8 @@ def _sums(X: Matrix, shift: Array, labels: Array, weight: Array, classes: int) -
         lower = weighted_gram(X, weight)
         squares = lower + np.tril(lower, -1).T
     else:
-        X = X - like(X, shift)
-        half = X * like(X, np.sqrt(weight)[:, None])
+        X = X - like(X, shift) if shift.any() else X
+        half = X if (weight == 1).all() else X * like(X, np.sqrt(weight)[:, None])
         squares = to_host(half.T @ half)
     members = (labels == np.arange(classes)[:, None]) * weight
     return np.bincount(labels, minlength=classes), members.sum(axis=1), to_host(like(X, members) @ X), squares

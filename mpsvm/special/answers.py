@@ -9,14 +9,15 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fitted_state import store
-from mpsvm.modelling.fitting import _warn_of_doubts
+from mpsvm.modelling.fitting import warn_of_doubts
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.training_set import TrainingSet
-from mpsvm.modelling.two_class import Knowledge
 from mpsvm.solvers.least_squares import Objective, Planes
 from mpsvm.special.designs import outputs
 from mpsvm.special.preparing import Prepared
 from mpsvm.special.rows import Block
+
+SUPPORT_ENTRIES = 1_000_000  # beyond it, a second pass just for `support_` would double a proximal fit's time
 
 
 def solutions_of(prepared: Prepared, objective: Objective, planes: Planes, solver: str) -> list[Solution]:
@@ -36,7 +37,7 @@ def solutions_of(prepared: Prepared, objective: Objective, planes: Planes, solve
 
 def planes_on_rows(prepared: Prepared, solutions: Sequence[Solution]) -> Array:
     design = prepared.design
-    return design.on_rows(np.array([[*each.w, each.b + design.origin @ each.w] for each in solutions]).T)
+    return design.on_rows(np.column_stack([np.append(one.w, one.b + design.origin @ one.w) for one in solutions]))
 
 
 def with_multipliers(prepared: Prepared, solutions: Sequence[Solution], C: float) -> list[Solution]:
@@ -59,13 +60,14 @@ def store_solutions(prepared: Prepared, solutions: Sequence[Solution]) -> None:
     weights = np.array([solution.w for solution in solutions])
     bare = [replace(solution, duals={"margin": np.zeros(0)}) for solution in solutions]
     store(estimator, no_rows, problems.code, bare, weights, prepared.standardizer, prepared.kernel_map)
-    _warn_of_doubts(estimator, weights, Knowledge([], 0.0))
+    warn_of_doubts(estimator, weights)
     parts = getattr(estimator, "estimators_", [])
     for part, solution in zip(parts or [estimator], solutions, strict=True):
         part.duals_ = solution.duals
     if parts:
         estimator.duals_ = {name: [part.duals_[name] for part in parts] for name in solutions[0].duals}
-    if prepared.is_in_memory:
+    rows = prepared.design.rows
+    if prepared.is_in_memory and (solutions[0].duals or rows.entries <= SUPPORT_ENTRIES):
         _store_support(prepared, solutions)
     else:
         for each in estimator, *parts:
@@ -74,6 +76,9 @@ def store_solutions(prepared: Prepared, solutions: Sequence[Solution]) -> None:
 
 def _store_support(prepared: Prepared, solutions: Sequence[Solution]) -> None:
     estimator, sides = prepared.estimator, prepared.problems.sides
+    if solutions[0].duals and len(solutions) == 1 and sides.all():
+        estimator.support_ = np.flatnonzero(solutions[0].duals["margin"] != 0)
+        return
     limit = 1 if solutions[0].duals else 1 + estimator.tol
     found = prepared.design.rows.each(partial(_inside, planes_on_rows(prepared, solutions), sides, limit))
     inside = np.concatenate([is_inside for is_inside, _ in found], axis=1)

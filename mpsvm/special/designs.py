@@ -15,7 +15,7 @@ from mpsvm.solvers.moments import Moments
 from mpsvm.solvers.ridge_systems import DualSystem, IterativeSystem, PrimalSystem, RidgeSystem
 from mpsvm.special.rows import Block, Rows
 
-HeldOut = Callable[[Block], Array]  # gives problems by Cs by rows
+HeldOut = Callable[[Block], Array]  # gives held-out value minus y, as problems by Cs by rows
 
 
 def outputs(z: Array, X: Matrix) -> Array:
@@ -141,7 +141,7 @@ class HeldDesign(Design):
             (system, residuals_at), z = self.least_squares(C, sides, factor), np.zeros((X.shape[1] + 1, len(values)))
             for _ in range(2):
                 z += Objective(C, objective.penalize_intercept, self.origin).step(z, system, residuals_at(z))
-            values[:, c, ~takes_part] = outputs(z, X[~takes_part]).T
+            values[:, c, ~takes_part] = (outputs(z, X[~takes_part]) - sides[labels[~takes_part]]).T
         return lambda block: values
 
     def _system(self, C: float, weight: Array) -> DualSystem | IterativeSystem:

@@ -1,5 +1,6 @@
 """The finite Newton method behind NewtonSVM."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -32,13 +33,10 @@ def solve_newton(fit: Fit) -> list[Solution] | None:
 
 
 def _solve(prepared: Prepared) -> list[Solution]:
-    """From z = 0 every row has a slack, so the first step is to the proximal plane."""
     estimator, design, problems = prepared.estimator, prepared.design, prepared.problems
     objective, solutions = prepared.objective(estimator.C), {}
     for members, factor in problems.groups():
-        system, residuals_at = design.least_squares(objective.C, problems.sides[:, members], factor)
-        zero = np.zeros((len(design.origin) + 1, len(members)))
-        for p, start in zip(members, objective.step(zero, system, residuals_at(zero)).T, strict=True):
+        for p, start in zip(members, _starts(prepared, problems.sides[:, members], factor), strict=True):
             loss = SlackOfRows(design, objective.C, problems.sides[:, p], factor)
             # A direct step is exact once the rows inside the margin settle, so waiting for that costs little.
             gap = estimator.tol if design.is_iterative else estimator.tol**2
@@ -46,6 +44,19 @@ def _solve(prepared: Prepared) -> list[Solution]:
             [solutions[p]] = solutions_of(prepared, objective, planes, "newton")
     ordered = [solutions[p] for p in sorted(solutions)]
     return with_multipliers(prepared, ordered, objective.C) if prepared.is_in_memory else ordered
+
+
+def _starts(prepared: Prepared, sides: Array, factor: Array) -> Iterable[Array]:
+    design, objective = prepared.design, prepared.objective(prepared.estimator.C)
+    if design.is_iterative:
+        from mpsvm.solvers.dual_sweeps import dual_start  # only here is Numba worth its import time
+
+        X, labels, weight = design.rows.whole()
+        return (dual_start(X, own[labels], objective.C * factor[labels] * weight, prepared.budget) for own in sides.T)
+    # At z = 0 every row has a slack, so the first step is to the proximal plane.
+    system, residuals_at = design.least_squares(objective.C, sides, factor)
+    zero = np.zeros((len(design.origin) + 1, sides.shape[1]))
+    return objective.step(zero, system, residuals_at(zero)).T
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,23 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import assert_all_finite
 
 from mpsvm.arrays import Array, Matrix, is_on_device, like, take_rows, to_host
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitting import units_and_map
-from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.kernel_map import KernelMap, drawn_rows
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.least_squares import Objective
-from mpsvm.solvers.matrices import large_offsets, minus_row
-from mpsvm.solvers.moments import Moments
+from mpsvm.solvers.matrices import minus_row
+from mpsvm.solvers.moments import Moments, sampled_offsets
 from mpsvm.special.designs import HeldDesign, TallDesign
 from mpsvm.special.problems import Problems, class_factors, weighs_classes_apart
 from mpsvm.special.rows import Block, Rows, rows_of, stacked
@@ -139,13 +139,12 @@ def _held(estimator: Any, rows: Rows, mapping: KernelMap | None, accuracy: float
     X, labels, weight = rows.whole()
     assert_all_finite(X, input_name="X")
     problems = Problems.of(estimator, rows.classes, np.bincount(labels, weight, len(rows.classes)))
-    counted = np.flatnonzero(weight * problems.is_kept[labels] > 0)
-    own = X if len(counted) == len(labels) else X[counted]
+    counted = weight * problems.is_kept[labels]
     if estimator.standardize and mapping is None:
-        units = Standardizer.fitted_to(own, weight[counted])
+        units = Standardizer.fitted_to(X[counted > 0], counted[counted > 0])
         X, origin = units.up_to_remainder(X), -units.remainder
     else:
-        units, origin = Standardizer.identity(rows.columns), large_offsets(own)
+        units, origin = Standardizer.identity(rows.columns), sampled_offsets(X, counted)
         X = minus_row(X, origin)
     whole = Block(X, labels, weight)
     design = HeldDesign(rows.holding(whole).undivided(), origin, np.ones(rows.columns), whole, accuracy)
@@ -178,12 +177,6 @@ def kernel_map_for(estimator: Any, rows: Rows) -> KernelMap | None:
 def _training_set(X: Matrix, weight: Array) -> TrainingSet:
     labels = np.zeros(len(weight), int)
     return TrainingSet(X, labels, np.zeros(1), weight, weight, np.arange(len(weight)), labels, {}, {})
-
-
-def drawn_rows(estimator: Any, rows: int) -> Array:
-    basis = estimator.basis
-    count = min(rows, int(basis) if isinstance(basis, Integral) else max(1, round(float(basis) * rows)))
-    return np.sort(check_random_state(estimator.random_state).choice(rows, count, replace=False))
 
 
 def _counted_rows(rows: Rows, is_counted: Array, drawn: Array) -> Matrix:

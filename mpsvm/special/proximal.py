@@ -28,7 +28,7 @@ from mpsvm.special.rows import Block, Rows
 
 PROXIMAL = Strategy(most_sparse_side=2000)
 DIRECT = Strategy(most_sparse_side=np.inf)
-CACHED_ENTRIES = 2**16
+CACHED_ENTRIES = 2**17
 
 
 def solve_proximal(fit: Fit) -> list[Solution] | None:
@@ -88,7 +88,7 @@ class SolvedByProximal(FitsInBlocks):
         _check_one_basis(self, rows.classes)
         prepared = prepare(estimator, rows, mapping or kernel_map_for(estimator, rows), DIRECT)
         rows, held_out = _held_out(prepared, np.array([float(self.C)]))
-        decisions = np.concatenate(rows.each(held_out), axis=2)[:, 0].T
+        decisions = np.concatenate(rows.each(partial(_values, held_out, prepared.problems.sides)))
         return like(X, decisions[:, 0] if decisions.shape[1] == 1 else class_scores(decisions, prepared.problems.code))
 
     def _solve(self: Any, prepared: Prepared) -> list[Solution]:
@@ -136,7 +136,7 @@ class ChoosesC(SolvedByProximal):
 def _held_out(prepared: Prepared, Cs: Array) -> tuple[Rows, HeldOut]:
     design, problems, objective = prepared.design, prepared.problems, prepared.objective(Cs[0])
     groups = [(own, design.held_out(objective, Cs, problems.sides[:, own], c)) for own, c in problems.groups()]
-    rows = design.rows.cached(max(256, CACHED_ENTRIES // (len(Cs) * problems.sides.shape[1])))
+    rows = design.rows.cached(max(256, CACHED_ENTRIES // (len(Cs) * problems.sides.shape[1] + design.rows.columns)))
     return rows, partial(_in_order, groups)
 
 
@@ -149,14 +149,17 @@ def _in_order(groups: list[tuple[list[int], HeldOut]], block: Block) -> Array:
 
 def _mistakes(held_out: HeldOut, problems: Problems, block: Block) -> tuple[Array, Array, float]:
     """For each C, the weight of the rows that get the wrong class, and the weighted squared residuals."""
-    values, y = held_out(block), problems.sides.T.take(block.labels, axis=1)
-    if len(values) == 1:
-        is_wrong = (values[0] > 0) != (y > 0)
+    misses, y = held_out(block), problems.sides.T.take(block.labels, axis=1)
+    if len(misses) == 1:
+        is_wrong = (misses[0] > -y) != (y > 0)
     else:
-        scores = class_scores(values.reshape(len(values), -1).T, problems.code)
-        is_wrong = np.flatnonzero(problems.is_kept)[scores.argmax(axis=1)].reshape(values.shape[1:]) != block.labels
-    misses = values - y[:, None]
+        scores = class_scores((misses + y[:, None]).reshape(len(misses), -1).T, problems.code)
+        is_wrong = np.flatnonzero(problems.is_kept)[scores.argmax(axis=1)].reshape(misses.shape[1:]) != block.labels
     misses *= misses
     squares = (misses @ (problems.factors.T.take(block.labels, axis=1) * block.weight)[:, :, None]).sum(axis=(0, 2))
     weight = problems.class_weight.take(block.labels) * block.weight
-    return is_wrong @ weight, squares, weight.sum()
+    return is_wrong.astype(float) @ weight, squares, weight.sum()
+
+
+def _values(held_out: HeldOut, sides: Array, block: Block) -> Array:
+    return held_out(block)[:, 0].T + sides[block.labels]

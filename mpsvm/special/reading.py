@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from array_api_compat import is_dask_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
@@ -32,7 +31,7 @@ def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, budget: Budget
 
         return read_dask(estimator, X, y, sample_weight, budget, reset)
     in_memory, y, weight = is_in_memory(X), to_host(y), to_host(sample_weight)
-    if in_memory and (estimator.kernel != "linear" or weight is not None or sp.issparse(X)):
+    if in_memory and (estimator.kernel != "linear" or weight is not None):
         X = checked_points(estimator, X, reset)  # a solve would skip the rows of weight zero
     else:
         X = unread_points(estimator, X, reset)

@@ -83,7 +83,8 @@ class Reader:
         for function in self.maps:
             X = function(X)
         labels = part.y if self.classes is None else np.searchsorted(self.classes, part.y)
-        return Block(X, labels, np.ones(len(labels)) if part.weight is None else np.asarray(part.weight, float))
+        weight = np.broadcast_to(1.0, len(labels)) if part.weight is None else np.asarray(part.weight, float)
+        return Block(X, labels, weight)
 
     def results(self, function: Callable[[Block], T], part: Part) -> Iterator[T]:
         is_sparse = sp.issparse(part.X) and not self.maps
@@ -153,20 +154,20 @@ class Rows:
         return [function(self.reader.read(part), *own) for part, *own in zip(self._parts(), *arguments, strict=True)]
 
     @property
-    def _entries(self) -> int:
+    def entries(self) -> int:
         X = self.source.X
         return X.nnz if sp.issparse(X) and not self.reader.maps else self.count * max(self.columns, X.shape[1])
 
     def _parts(self) -> Iterator[Part]:
-        if is_on_device(self.source.X) or not self.reader.is_divided or self._entries < 4 * WORTH_THREADS:
+        if is_on_device(self.source.X) or not self.reader.is_divided or self.entries < 4 * WORTH_THREADS:
             return iter([self.source])
-        pairs = math.ceil(self.count / 2 / block_rows(self.source.X, max(1, self._entries // self.count)))
+        pairs = math.ceil(self.count / 2 / block_rows(self.source.X, max(1, self.entries // self.count)))
         return self.source.split(math.ceil(self.count / (2 * pairs)))
 
     def _run(self, task: Callable[[Part], T]) -> Iterator[T]:
         parts = self._parts()
         while tasks := [partial(task, part) for part in itertools.islice(parts, BLOCKS_AT_ONCE)]:
-            yield from run_all(tasks, self._entries, self.n_jobs, self.budget)
+            yield from run_all(tasks, self.entries, self.n_jobs, self.budget)
 
 
 def rows_of(block: Block, classes: Array, n_jobs: int | None = None, budget: Budget | None = None) -> Rows:

@@ -116,6 +116,7 @@ class LearnsIncrementally(SolvedByProximal):
         def merged(draft: Any, stream: Stream | None) -> Stream:
             if not isinstance(other, LearnsIncrementally):
                 raise TypeError(f"merge takes another ProximalSVM, not {type(other).__name__}.")
+            require_special_solver(other, "merge")
             if (theirs := other._open_stream()) is None:
                 raise NotFittedError("The estimator to merge has no rows. Call its fit or partial_fit first.")
             if stream is None:
