@@ -48,7 +48,7 @@ class Objective:
 
     def inner(self, z: Array, d: Array) -> Array:
         """The inner product whose square is twice the penalty."""
-        return np.vecdot(z[:-1], d[:-1], axis=0) + self.penalize_intercept * self.intercept(z) * self.intercept(d)
+        return np.vecdot(z[:-1].T, d[:-1].T) + self.penalize_intercept * self.intercept(z) * self.intercept(d)
 
     def step(self, z: Array, system: RidgeSystem, residuals: Residuals) -> Array:
         """The move from z to the minimum. The intercept is eliminated, so its penalty is one more row for w."""

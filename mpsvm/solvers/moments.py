@@ -36,7 +36,7 @@ class Moments:
             shift = sampled_offsets(X, weight)
             weights = (weight * (labels == k) for k in range(classes)) if by_class else [weight]
             parts = [_sums(X, shift, labels, own, classes) for own in weights]
-            rows, totals, sums = (sum(part[j] for part in parts) for j in range(3))
+            rows, totals, sums = (np.sum([part[j] for part in parts], axis=0) for j in range(3))
         squares = np.stack([part[3] for part in parts]) if by_class else parts[0][3][None]
         return cls(shift, rows, totals, sums, squares, np.einsum("kjj->j", squares))
 

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.gram import cholesky_solver
 from mpsvm.solvers.matrices import column_sum_squares
 
@@ -76,7 +75,6 @@ class IterativeSystem(RidgeSystem):
     X: Matrix
     weight: Array
     accuracy: float
-    budget: Budget
 
     def solve(self, targets: Array) -> Array:
         return self._iterate(targets, np.zeros(len(self.mean)), self.accuracy**2)

@@ -14,6 +14,7 @@ LANES = 16
 PATCH_ROWS = 4  # as many vectors as the registers hold
 BYTES_AHEAD = 8192
 
+_intrinsic: Any = intrinsic  # its stubs count the typing context among the arguments of a call
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _READ_DATA_AND_KEEP = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
 
@@ -34,7 +35,7 @@ def _in_every_lane(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-@intrinsic
+@_intrinsic
 def put_scaled_sum(_: Any, tile: Any, t: Any, X: Any, i: Any, table: Any, k: Any, b: Any, factor: Any) -> Any:
     """``tile[t, b:b + LANES] = factor * (X[i, b:b + LANES] + table[k, b:b + LANES])``, with 0 past the end of X[i]."""
 
@@ -57,7 +58,7 @@ def put_scaled_sum(_: Any, tile: Any, t: Any, X: Any, i: Any, table: Any, k: Any
     return types.void(tile, types.intp, X, types.intp, table, types.intp, types.intp, types.float64), generate
 
 
-@intrinsic
+@_intrinsic
 def add_patch(_: Any, gram: Any, tile: Any, size: Any, a: Any, b: Any) -> Any:
     """``gram[a:a + PATCH_ROWS, b:b + LANES] += tile[:size, a:a + PATCH_ROWS].T @ tile[:size, b:b + LANES]``"""
 

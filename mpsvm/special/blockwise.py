@@ -106,7 +106,7 @@ class FitsInBlocks(ModelClassifier):
     def _all_or_nothing(self) -> Iterator[Self]:
         with super()._all_or_nothing() as draft:
             for name in "_fitted_map", "_stream":
-                vars(draft).pop(name, None)
+                draft.__dict__.pop(name, None)
             yield draft
 
     def _block_scores(self, X: Any) -> Array:
@@ -123,7 +123,7 @@ class FitsInBlocks(ModelClassifier):
         check_columns(self, X, reset=False)
         frozen = copy.copy(self)  # the result is lazy, and this estimator may be fitted again first
         for name in "_stream", "support_", "duals_", "estimators_":
-            vars(frozen).pop(name, None)
+            frozen.__dict__.pop(name, None)
         return map_rows(partial(method, frozen), X, empty)
 
 

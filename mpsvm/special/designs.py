@@ -83,7 +83,7 @@ class TallDesign(Design):
         def residuals_at(z: Array) -> Residuals:
             w, miss = z[:-1], level - z[-1] - mean @ z[:-1]
             left = cross - system.scatter @ w
-            squares = total * (1 - level**2 + miss**2) - np.vecdot(w, cross + left, axis=0)
+            squares = total * (1 - level**2 + miss**2) - np.vecdot(w.T, (cross + left).T)
             return Residuals(np.maximum(squares, 0), total * miss, left + np.outer(mean, total * miss))
 
         return system, residuals_at
@@ -150,4 +150,4 @@ class HeldDesign(Design):
         mean = weight @ X / (total or 1)
         if self.accuracy is None:
             return DualSystem(C, total, mean, X, weight, self._products[kept][:, kept])
-        return IterativeSystem(C, total, mean, X, weight, self.accuracy, self.rows.budget)
+        return IterativeSystem(C, total, mean, X, weight, self.accuracy)

@@ -49,7 +49,7 @@ class Summary:
     def without(self, other: Self) -> Self | None:
         classes = _union(self.classes, other.classes)
         left = self.over(classes).without(other.over(classes))
-        return left and replace(self, classes=classes, moments=left)
+        return None if left is None else replace(self, classes=classes, moments=left)
 
 
 def _union(first: Array, second: Array) -> Array:

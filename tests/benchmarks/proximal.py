@@ -5,9 +5,11 @@ python -m tests.benchmarks.proximal [fit] [search] [newton] [billion]
 
 import sys
 import time
+import warnings
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.svm import LinearSVC
 
@@ -72,12 +74,14 @@ def search():
 def newton():
     header("data", "NewtonSVM s", "LinearSVC primal s", "LinearSVC dual s", "objective / the faster mode's - 1")
     ratios = {}
-    for name in (500_000, 20), (50_000, 200), "a9a", "reuters":
+    for name in (300_000, 20), (30_000, 200), "a9a", "reuters":
         X, y = (load(name).data, load(name).target) if isinstance(name, str) else gaussian(*name)
         if isinstance(name, str):  # LIBLINEAR takes only 32-bit indices
             X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
         NewtonSVM().fit(X, y)
-        models = NewtonSVM(), LinearSVC(C=0.5, dual=False), LinearSVC(C=0.5, dual=True, random_state=0)
+        # On dense rows the dual mode takes minutes, so it is cut short, and its time is only a lower bound.
+        dual = LinearSVC(C=0.5, dual=True, random_state=0, max_iter=1000 if isinstance(name, str) else 40)
+        models = NewtonSVM(), LinearSVC(C=0.5, dual=False), dual
         times = [settled(lambda m=model, X=X, y=y: m.fit(X, y), 0.5)[0] for model in models]
         values, faster = [objective(model, X, y, True) for model in models], 1 + np.argmin(times[1:])
         row(name if isinstance(name, str) else "{:,} x {}".format(*name), *times, values[0] / values[faster] - 1)
@@ -110,6 +114,7 @@ def billion():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Liblinear failed", ConvergenceWarning)
     # A child's peak memory starts at its parent's, so the billion rows go first.
     for case in sys.argv[1:] or ["billion", "fit", "search", "newton"]:
         {"fit": fit, "search": search, "newton": newton, "billion": billion}[case]()

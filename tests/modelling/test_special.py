@@ -86,7 +86,7 @@ assert mpsvm.__file__.startswith(sys.argv[1])
 found = {}
 for method in SPECIAL:
     try:
-        found[method.__name__] = build(method).fit(X, Y).terms_.get("edit")
+        found[method.__name__] = abs(build(method).fit(X, Y).terms_["edit"])  # a maximum is reported negated
     except ValueError as error:
         found[method.__name__] = "refused" if "has been edited" in str(error) else str(error)
 print(json.dumps(found))
