@@ -53,7 +53,7 @@ class MultipleKernelSVM(ModelClassifier):
     --------
     >>> from mpsvm.kernels import Linear
     >>> kernels = [Linear(columns=[0]), Linear(columns=[1])]
-    >>> clf = MultipleKernelSVM(kernels=kernels).fit([[-2, 1], [-1, -1], [1, 1], [2, -1]], [0, 0, 1, 1])
+    >>> clf = MultipleKernelSVM(kernels=kernels).fit([[-1, 1], [-1, -1], [1, 1], [1, -1]], [0, 0, 1, 1])
     >>> clf.kernel_weights_
     array([1., 0.])
     """

@@ -91,7 +91,7 @@ def _name_of(constraint: cp.Constraint, model: Model, default: str) -> str:
     return name or default
 
 
-def _multiple_of_sum(constraint: Any, w: cp.Expression) -> float:
+def _multiple_of_sum(constraint: Any, w: Any) -> float:
     """The c for which `constraint` fixes c Σ w, so that the intercept does not depend on how it is written."""
     rng, values = np.random.default_rng(0), []
     for _ in range(3):

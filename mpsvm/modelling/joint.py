@@ -28,7 +28,7 @@ class JointProblem(TwoClassProblem):
     def rules_for(self, model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
         """A rule's class must lead each other class, so each pair's difference is a two-class function."""
         terms: dict[str, Any] = {}
-        constraints = {}
+        constraints: dict[str, Any] = {}
         for sides in code_for(len(self.sides), "ovo").T:
             pair = TwoClassProblem(self.data, sides, self.standardizer, self.kernel_map, self.knowledge)
             if pair.regions:

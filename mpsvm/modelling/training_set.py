@@ -1,7 +1,7 @@
 """Validate what `fit` was given, and drop the rows of weight zero."""
 
 import inspect
-from collections.abc import Iterable, Sized
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -59,7 +59,15 @@ def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
-    return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+    try:
+        return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(
+            f"{error}. Encode text as numbers, or use a kernel that takes it: mpsvm.kernels.BagOfWords(), or your "
+            "own function as mpsvm.kernels.Custom(function, takes_objects=True)."
+        ) from None
 
 
 def _is_ready(X: Any) -> bool:
@@ -73,7 +81,7 @@ def has_object_kernel(estimator: Any) -> bool:
 
 def _as_objects(X: Any) -> Array:
     """A table keeps its columns. Any other sequence is one column, whatever its items are."""
-    if isinstance(X, str | bytes) or not isinstance(X, Sized) or not len(X):
+    if isinstance(X, str | bytes) or not isinstance(X, Collection) or not len(X):
         raise ValueError(f"X must be a list with a document or other object for each row; got {X!r:.40}.")
     return np.asarray(X, object) if getattr(X, "ndim", 1) == 2 else np.fromiter(X, object)[:, None]
 

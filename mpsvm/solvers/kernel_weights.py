@@ -17,7 +17,8 @@ from mpsvm.solvers.budget import Budget
 
 MOST_STEPS = 200
 MOST_CUTS_A_STEP = 50
-RIDGE = 1e-8  # how far below zero an eigenvalue of a kernel matrix with a mean diagonal of 1 counts as rounding
+RIDGE = 1e-10  # how far below zero an eigenvalue of a kernel matrix with a mean diagonal of 1 counts as rounding
+CLEARANCE = 1e-8  # from the cone's edge, where SMO would meet a matrix that is not quite semidefinite
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,14 @@ SolveAt = Callable[[Array, Trial], Trial | None]
 
 
 class Simplex:
-    """Weights that are not negative."""
+    """Weights that are not negative. Steps are combinations of the columns of `axes`, and `hessian` is in those."""
 
     def __init__(self, kernels: int) -> None:
-        self.cuts = np.eye(kernels)
+        self.cuts, self.axes = np.eye(kernels), scipy.linalg.null_space(np.ones((1, kernels)))
 
     def best(self, weights: Array, gains: Array, hessian: Array) -> tuple[Array, Array]:
         """The model's minimiser in the region, and the cuts' multipliers."""
-        target, multipliers = _model_minimum(weights, gains, hessian, self.cuts)
+        target, multipliers = _model_minimum(weights, gains, hessian, self)
         target = np.where(multipliers > 0, 0, np.maximum(target, 0))
         return target / target.sum(), multipliers
 
@@ -55,21 +56,27 @@ class SemidefiniteCone(Simplex):
     """Weights with Σ ηₖ Kₖ ⪰ 0. Each vector v gives a cut Σ ηₖ vᵀKₖv ≥ 0, and they are added as needed."""
 
     def __init__(self, matrices: list[Array]) -> None:
+        super().__init__(len(matrices))
         values, vectors = np.linalg.eigh(sum(matrices) / len(matrices))
         whiten = vectors / np.sqrt(np.maximum(values, 0) + RIDGE)  # equal weights then give the identity
         self._matrices = np.array([whiten.T @ (K @ whiten + RIDGE * whiten) for K in matrices])
+        self._matrices += np.eye(len(values)) - self._matrices.mean(axis=0)  # but for rounding, this is zero
         self.cuts = np.ones((1, len(matrices)))
+        # Similar kernels make the region long and thin. Along these axes it is roughly round.
+        changes = self.axes.T @ self._matrices.reshape(len(matrices), -1)
+        squares, turn = np.linalg.eigh(changes @ changes.T)
+        self.axes = self.axes @ turn / np.sqrt(np.maximum(squares, 1e-8))
 
     def best(self, weights: Array, gains: Array, hessian: Array) -> tuple[Array, Array]:
         for _ in range(MOST_CUTS_A_STEP):
-            target, multipliers = _model_minimum(weights, gains, hessian, self.cuts)
+            target, multipliers = _model_minimum(weights, gains, hessian, self)
             (least,), vector = scipy.linalg.eigh(np.tensordot(target, self._matrices, 1), subset_by_index=[0, 0])
-            if least > -1e-10 - 0.01 * np.sum((target - weights) ** 2):
+            shortfall = max(0, CLEARANCE - least)  # which a little of the equal weights makes up
+            allowed = (target + shortfall / len(target)) / (1 + shortfall)
+            if least > -1e-10 or gains @ (allowed - weights) > 0.9 * gains @ (target - weights):
                 break
             self.cuts = np.vstack([self.cuts, self._matrices @ vector[:, 0] @ vector[:, 0]])
-        shortfall = max(0, -least)  # which a little of the equal weights makes up
-        multipliers = np.pad(multipliers, (0, len(self.cuts) - len(multipliers)))
-        return (target + shortfall / len(target)) / (1 + shortfall), multipliers
+        return allowed, np.pad(multipliers, (0, len(self.cuts) - len(multipliers)))
 
     def level(self, gains: Array, multipliers: Array) -> tuple[float, float]:
         """Here W = wwᵀ + 2 Σ λ vvᵀ over the cuts, and every ½ ⟨Kₖ, W⟩ should equal t."""
@@ -88,8 +95,8 @@ class Learnt:
 
 
 def learn_weights(first: Trial, solve_at: SolveAt, region: Simplex, tol: float, budget: Budget) -> Learnt:
-    trial, count = first, len(first.weights)
-    hessian = np.eye(count) * count * (np.abs(trial.gains).max() + 1e-9 * abs(trial.value))
+    trial, axes = first, region.axes
+    hessian = np.eye(axes.shape[1]) * (3 * np.linalg.norm(trial.gains @ axes) + 1e-9 * abs(trial.value) or 1)
     for step in range(1, MOST_STEPS + 1):
         target, multipliers = region.best(trial.weights, trial.gains, hessian)
         level, spread = region.level(trial.gains, multipliers)
@@ -100,19 +107,20 @@ def learn_weights(first: Trial, solve_at: SolveAt, region: Simplex, tol: float, 
             break
         if (better := _line_search(trial, target, solve_at)) is None:
             break
-        hessian = _updated(hessian, better.weights - trial.weights, trial.gains - better.gains)
+        moved = np.linalg.lstsq(axes, better.weights - trial.weights)[0]
+        hessian = _updated(hessian, moved, (trial.gains - better.gains) @ axes)
         trial = better
     return learnt
 
 
-def _model_minimum(weights: Array, gains: Array, hessian: Array, cuts: Array) -> tuple[Array, Array]:
-    """Minimise ½ dᵀHd - gains·d with Σ d = 0 and cuts @ (weights + d) ≥ 0. Gives weights + d and the multipliers.
+def _model_minimum(weights: Array, gains: Array, hessian: Array, region: Simplex) -> tuple[Array, Array]:
+    """The minimiser of the quadratic model about `weights` within the region's cuts, and their multipliers.
 
-    In coordinates where H is the identity this is the least-distance problem of Lawson and Hanson.
+    In coordinates where the Hessian is the identity this is the least-distance problem of Lawson and Hanson.
     """
-    plane, unit = scipy.linalg.null_space(np.ones((1, len(weights)))), np.trace(hessian)
-    curvatures, axes = np.linalg.eigh(plane.T @ hessian @ plane / unit)
-    basis = plane @ axes / np.sqrt(np.maximum(curvatures, 1e-8))
+    cuts, unit = region.cuts, np.trace(hessian)
+    curvatures, turn = np.linalg.eigh(hessian / unit)
+    basis = region.axes @ turn / np.sqrt(np.maximum(curvatures, 1e-8))
     unconstrained = weights + basis @ (gains @ basis) / unit
     system = np.vstack([(cuts @ basis).T, -cuts @ unconstrained])
     shares = nnls(system, np.eye(len(system))[-1], maxiter=100 * len(cuts))[0]
@@ -132,7 +140,7 @@ def _line_search(trial: Trial, target: Array, solve_at: SolveAt) -> Trial | None
 
 def _updated(hessian: Array, step: Array, change: Array) -> Array:
     """The BFGS update, with Powell's damping to keep it positive definite."""
-    predicted, change = hessian @ step, change - change.mean()
+    predicted = hessian @ step
     curvature = step @ predicted
     if not curvature > 0:
         return hessian

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mpsvm.kernels import Custom, is_known_definite
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.gram import is_semidefinite, symmetric
-from mpsvm.modelling.kernel_map import BLOCK_ROWS, weighted_sum
+from mpsvm.modelling.kernel_map import BLOCK_ROWS, ManyKernelMap, weighted_sum
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.special import SpecialSolver
 from mpsvm.modelling.two_class import TwoClassProblem
@@ -30,13 +30,13 @@ class _Kernels:
     """One problem's kernel matrices: held whole if they fit in the cache, and else computed in blocks."""
 
     def __init__(self, problem: TwoClassProblem, estimator: Any) -> None:
-        self._map: Any = problem.kernel_map
+        self._map = cast(ManyKernelMap, problem.kernel_map)
         self._X, self._cache_bytes = self._map.scaled(problem.data.X), estimator.cache_size * 2**20
         self._is_squared, size = estimator.combine == "quadratic", self._X.shape[0]
         if estimator.combine == "sdp" and size > MOST_SDP_ROWS:
             raise ValueError(f"combine='sdp' takes at most {MOST_SDP_ROWS} rows, not {size}. Use combine='convex'.")
         is_small = 8 * size**2 * (len(self._map.kernel) + 2) <= self._cache_bytes
-        self.whole = problem.mapped(problem.data.X) if is_small or estimator.combine == "sdp" else None
+        self.whole = problem.mapped(problem.data.X) if is_small or estimator.combine == "sdp" else []
 
     def rows(self, weights: Array) -> "KernelRows":
         from mpsvm.kernels.rows import KernelRows

@@ -49,6 +49,8 @@ def test_ragged_objects_as_input():
 
 
 def test_refusals_of_objects():
+    with pytest.raises(ValueError, match="takes_objects=True"):
+        NearestMeans(kernel=lambda A, B: A == B.T).fit(["a", "b"], [0, 1])
     with pytest.raises(ValueError, match="use no standardize"):
         NearestMeans(kernel=BagOfWords(), standardize=True).fit(["a", "b"], [0, 1])
     with pytest.raises(ValueError, match="X must be a list"):
