@@ -37,7 +37,7 @@ def clusters(rows, features):
 CASES = {  # data, gamma, a small and a large C
     "banana": (lambda: real("banana"), 0.5, (1, 316)),
     "svmguide1": (lambda: real("svmguide1", lambda X: minmax_scale(X, (-1, 1))), 2, (2, 512)),
-    "a9a": (lambda: real("a9a", lambda X: X.toarray()), 0.05, (1, 32)),
+    "a9a": (lambda: real("a9a", sp.csr_matrix), 0.05, (1, 32)),
     "usps": (lambda: real("usps"), 0.008, (1, 100)),
     "mnist-5k": (lambda: real("mnist-5k", lambda X: X / 255), 0.02, (1, 100)),
     "reuters": (lambda: real("reuters", sp.csr_matrix), 1, (1, 100)),
