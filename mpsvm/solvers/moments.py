@@ -13,7 +13,7 @@ from mpsvm.solvers.matrices import large_offsets, minus_row
 
 SAMPLE_ROWS = 256
 WORTH_COMPILING = 2**16  # entries
-MOST_FUSED_COLUMNS = 160
+MOST_FUSED_COLUMNS = 240
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,11 @@ class Moments:
     bulk: Array  # the largest that the squares' diagonal has been, which sets their rounding error
 
     @classmethod
-    def of(cls, X: Matrix, labels: Array, weight: Array, classes: int, by_class: bool = False) -> Self:
+    def of(
+        cls, X: Matrix, labels: Array, weight: Array, classes: int, by_class: bool = False, shift: Array | None = None
+    ) -> Self:
         with np.errstate(invalid="ignore", over="ignore"):  # a NaN or an infinity in X shows in `is_finite`
-            shift = sampled_offsets(X, weight)
+            shift = sampled_offsets(X, weight) if shift is None else shift
             weights = (weight * (labels == k) for k in range(classes)) if by_class else [weight]
             parts = [_sums(X, shift, labels, own, classes) for own in weights]
             rows, totals, sums = (np.sum([part[j] for part in parts], axis=0) for j in range(3))
@@ -87,14 +89,19 @@ class Moments:
         names = ["rows", "weight", "sums"] + ["squares"] * by_class
         return replace(self, **{name: spread(getattr(self, name)) for name in names})
 
-    def centred(self, factor: Array) -> tuple[float, Array, Array]:
-        """The total weight, the mean (from `shift`) and Σ c (x - mean)(x - mean)ᵀ, with each class's c scaled.
+    def pooled(self, factor: Array) -> Self:
+        """As one class, with each class's c scaled. Classes that share their squares must share their factor."""
+        squares = np.tensordot(factor if len(self.squares) > 1 else factor.max(keepdims=True), self.squares, 1)[None]
+        rows = np.sign(factor).astype(int) @ self.rows
+        return replace(
+            self, rows=rows[None], weight=(factor @ self.weight)[None], sums=(factor @ self.sums)[None], squares=squares
+        )
 
-        Classes that share their squares must share their factor.
-        """
-        total = float(factor @ self.weight)
-        mean = factor @ self.sums / (total or 1)
-        scatter = np.tensordot(factor if len(self.squares) > 1 else factor.max(keepdims=True), self.squares, 1)
+    def centred(self, factor: Array) -> tuple[float, Array, Array]:
+        """The total weight, the mean (from `shift`) and Σ c (x - mean)(x - mean)ᵀ of the pooled classes."""
+        pooled = self.pooled(factor)
+        total = float(pooled.weight[0]) if pooled.rows[0] else 0.0
+        mean, scatter = pooled.sums[0] / (total or 1), pooled.squares[0]
         scatter -= np.outer(total * mean, mean)
         return total, mean, scatter
 

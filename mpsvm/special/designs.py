@@ -1,7 +1,7 @@
 """The rows as a least squares model sees them, and the linear system that suits their shape."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,8 +13,9 @@ from mpsvm.solvers.least_squares import Objective, Residuals
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.moments import Moments
 from mpsvm.solvers.ridge_systems import DualSystem, IterativeSystem, PrimalSystem, RidgeSystem
-from mpsvm.special.rows import Block, Rows
+from mpsvm.special.rows import Block, Rows, plus
 
+InsideMargin = Callable[[Array], tuple[RidgeSystem, Residuals]]
 HeldOut = Callable[[Block], Array]  # gives held-out value minus y, as problems by Cs by rows
 
 
@@ -51,21 +52,39 @@ class Design:
         """The same planes, for the rows as they are read."""
         return z / np.append(self.scale, 1)[:, None]
 
-    def inside_margin(self, C: float, sides: Array, factor: Array, z: Array) -> tuple[RidgeSystem, Residuals]:
-        moments, (squares, total, cross) = self.rows.total(partial(_sums_with_slack, self.on_rows(z), sides, factor))
-        system = self._primal(C, moments, np.ones(1), moments.shift)
-        return system, Residuals(squares, total, cross / self.scale[:, None])
+    def inside_margin(self, C: float, sides: Array, factor: Array) -> InsideMargin:
+        """Few rows cross the margin in a step, so each call only adds and takes away those that have."""
+        last, moments = self._known_inside(factor)
 
-    def _primal(self, C: float, moments: Moments, factor: Array, shift: Array | float) -> PrimalSystem:
+        def at(z: Array) -> tuple[RidgeSystem, Residuals]:
+            nonlocal last, moments
+            z = self.on_rows(z)
+            change, (squares, total, cross) = self.rows.total(partial(_crossings, last, z, sides, factor))
+            last, moments = z, plus(moments, change)
+            system = self._primal(C, moments, np.ones(1))
+            return system, Residuals(squares, total, cross / self.scale[:, None])
+
+        return at
+
+    def _known_inside(self, factor: Array) -> tuple[Array | None, Any]:
+        """A plane and the moments of the rows inside its margin, if any are at hand."""
+        return None, None
+
+    def _primal(self, C: float, moments: Moments, factor: Array) -> PrimalSystem:
         total, mean, scatter = moments.centred(factor)
         scatter /= self.scale
         scatter /= self.scale[:, None]
-        return PrimalSystem(C, total, (shift + mean) / self.scale, scatter)
+        return PrimalSystem(C, total, mean / self.scale, scatter)
 
 
-def _sums_with_slack(z: Array, sides: Array, factor: Array, block: Block) -> tuple[Moments, Residuals]:
+def _crossings(last: Array | None, z: Array, sides: Array, factor: Array, block: Block) -> tuple[Moments, Residuals]:
     weight, r = with_slack(z, sides, factor, block)
-    return Moments.of(block.X, np.zeros(len(r), np.uint8), weight, 1), residuals_of(block.X, weight, r)
+    change = weight if last is None else weight - with_slack(last, sides, factor, block)[0]
+    one_class, origin = np.zeros(len(r), np.uint8), np.zeros(len(z) - 1)
+    entering, leaving = (
+        Moments.of(block.X, one_class, np.maximum(sign * change, 0), 1, shift=origin) for sign in (1, -1)
+    )
+    return entering + leaving.pooled(-np.ones(1)), residuals_of(block.X, weight, r)
 
 
 @dataclass
@@ -75,7 +94,7 @@ class TallDesign(Design):
     moments: Moments
 
     def least_squares(self, C: float, sides: Array, factor: Array) -> tuple[PrimalSystem, Callable[[Array], Residuals]]:
-        system = self._primal(C, self.moments, factor, 0.0)
+        system = self._primal(C, self.moments, factor)
         total, mean, signed = system.total, system.mean, sides * factor[:, None]
         level = self.moments.weight @ signed / (total or 1)
         cross = (self.moments.sums / self.scale).T @ signed - np.outer(mean, total * level)
@@ -87,6 +106,9 @@ class TallDesign(Design):
             return Residuals(np.maximum(squares, 0), total * miss, left + np.outer(mean, total * miss))
 
         return system, residuals_at
+
+    def _known_inside(self, factor: Array) -> tuple[Array | None, Any]:
+        return np.zeros((len(self.scale) + 1, 1)), replace(self.moments.pooled(factor), shift=np.zeros(len(self.scale)))
 
     def doubt(self, C: float) -> float:
         """The relative rounding error of the matrix, which is large only after far-off rows have been retired."""
@@ -118,10 +140,13 @@ class HeldDesign(Design):
     def _products(self) -> Array:
         return to_dense(self.whole.X @ self.whole.X.T)
 
-    def inside_margin(self, C: float, sides: Array, factor: Array, z: Array) -> tuple[RidgeSystem, Residuals]:
-        weight, r = with_slack(z, sides, factor, self.whole)
-        system = self._system(C, weight)
-        return system, residuals_of(system.X, system.weight, r[weight > 0])
+    def inside_margin(self, C: float, sides: Array, factor: Array) -> InsideMargin:
+        def at(z: Array) -> tuple[RidgeSystem, Residuals]:
+            weight, r = with_slack(z, sides, factor, self.whole)
+            system = self._system(C, weight)
+            return system, residuals_of(system.X, system.weight, r[weight > 0])
+
+        return at
 
     def least_squares(self, C: float, sides: Array, factor: Array) -> tuple[Any, Callable[[Array], Residuals]]:
         weight = factor[self.whole.labels] * self.whole.weight

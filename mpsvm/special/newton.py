@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mpsvm.solvers.least_squares import Residuals
 from mpsvm.solvers.ridge_systems import RidgeSystem
 from mpsvm.special.answers import solutions_of, with_multipliers
 from mpsvm.special.blockwise import FitsInBlocks
-from mpsvm.special.designs import Design, outputs
+from mpsvm.special.designs import Design, InsideMargin, outputs
 from mpsvm.special.preparing import Prepared, Strategy, solve_fit
 from mpsvm.special.rows import Block
 
@@ -68,8 +68,12 @@ class SlackOfRows:
     sides: Array
     factor: Array
 
+    @cached_property
+    def _inside_margin(self) -> InsideMargin:
+        return self.design.inside_margin(self.C, self.sides, self.factor)
+
     def inside_margin(self, z: Array) -> tuple[RidgeSystem, Residuals]:
-        return self.design.inside_margin(self.C, self.sides, self.factor, z)
+        return self._inside_margin(z)
 
     def along(self, z: Array, d: Array) -> Derivatives:
         line = self.design.rows.mapped(partial(outputs, self.design.on_rows(np.hstack([z, d]))), 2).kept()
