@@ -44,7 +44,7 @@ def solve_by_exterior_penalty(X: Matrix, y: Array, prices: Array, tol: float, bu
             break
         if best.gap <= max(tol, 1e-6):
             roughness, rounds_to_spare = 1e-4, rounds_to_spare - (best.gap <= tol)
-        least = 1e-7 * np.abs(q).max() / (1 + np.abs(x).max())  # below this, x is lost in the rounding of q
+        least = 1e-8 * np.abs(q).max()  # below this, x is lost in the rounding of q
         epsilon = max(epsilon / np.clip(30 / taken, 1, 5), least)
     assert best is not None
     return best.shifted_by(offsets)
@@ -92,7 +92,7 @@ class _Penalty:
         prices, sizes = self.high[-len(u) :], np.abs(gradient)
         room = np.maximum(np.where(gradient > 0, u, prices - u), 1e-300)
         least = sizes.max() / 10 / (u.max() if u.max() > 0 else prices.mean())
-        return np.maximum(sizes / np.maximum(room, sizes), max(least, 1e-9))
+        return np.maximum(sizes / np.maximum(room, sizes), max(least, 1e-12))
 
     def _solve(self, in_use: Array, diagonal: Array, target: Array) -> Array:
         """With the Hessian ``E @ E.T + diag(diagonal)`` of the columns in use, by the smaller of two systems."""

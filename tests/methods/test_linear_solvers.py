@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mpsvm import OneNormSVM, TwoNormSVM
+from mpsvm import OneNormSVM, TwoNormSVM, datasets
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeProblem
 from mpsvm.solvers.linear_hinge import descent, duality, newton, newton_system
@@ -125,6 +126,14 @@ def test_newton_selects_the_features_of_the_linear_program():
     chosen = np.flatnonzero(fitted("newton", X, y, C=0.2).coef_)
     assert 0 < len(chosen) < 50
     assert_array_equal(chosen, np.flatnonzero(OneNormSVM(C=0.2, solver="highs").fit(X, y).coef_))
+
+
+@pytest.mark.usefixtures("real_data")
+def test_newton_on_a_kernel_matrix_that_needs_huge_weights():
+    ionosphere = datasets.load("ionosphere")
+    X, y = standardized(ionosphere.data), ionosphere.target
+    clf = fitted("newton", X, y, C=256, kernel="rbf", gamma=1, basis=X[::12])
+    assert clf.objective_ == pytest.approx(one_norm_optimum(rbf_kernel(X, X[::12], gamma=1), y, 256), rel=2e-6)
 
 
 def test_which_solver_runs():
