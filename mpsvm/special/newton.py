@@ -40,7 +40,7 @@ def _solve(prepared: Prepared) -> list[Solution]:
             loss = SlackOfRows(design, objective.C, problems.sides[:, p], factor)
             # A direct step is exact once the rows inside the margin settle, so waiting for that costs little.
             gap = estimator.tol if design.is_iterative else estimator.tol**2
-            planes = finite_newton(objective, loss, start[:, None], gap, prepared.budget)
+            planes = prepared.factorising(partial(finite_newton, objective, loss, start[:, None], gap, prepared.budget))
             [solutions[p]] = solutions_of(prepared, objective, planes, "newton")
     ordered = [solutions[p] for p in sorted(solutions)]
     return with_multipliers(prepared, ordered, objective.C) if prepared.is_in_memory else ordered
@@ -56,7 +56,7 @@ def _starts(prepared: Prepared, sides: Array, factor: Array) -> Iterable[Array]:
     # At z = 0 every row has a slack, so the first step is to the proximal plane.
     system, residuals_at = design.least_squares(objective.C, sides, factor)
     zero = np.zeros((len(design.origin) + 1, sides.shape[1]))
-    return objective.step(zero, system, residuals_at(zero)).T
+    return prepared.factorising(partial(objective.step, zero, system, residuals_at(zero))).T
 
 
 @dataclass(frozen=True)

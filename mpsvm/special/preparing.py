@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils import assert_all_finite
@@ -16,6 +16,7 @@ from mpsvm.modelling.fitting import units_and_map
 from mpsvm.modelling.kernel_map import KernelMap, drawn_rows
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
+from mpsvm.modelling.threads import free_cores, run_all
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.least_squares import Objective
@@ -27,6 +28,9 @@ from mpsvm.special.rows import Block, Rows, rows_of, stacked
 
 LARGEST_MATRIX = 40_000  # rows and columns; it takes 13 GB
 KEPT_ENTRIES = 2**24
+SMALL_SIDE = 500
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,13 @@ class Prepared:
     def objective(self, C: float) -> Objective:
         return Objective(C, self.estimator.penalize_intercept, self.design.origin)
 
+    def factorising(self, task: Callable[[], T]) -> T:
+        """A small matrix gets one BLAS thread: others would go on spinning, and slow the next pass over the rows."""
+        return run_all([task], 0, 1, self.budget)[0] if len(self.design.origin) <= SMALL_SIDE else task()
+
 
 def prepare(estimator: Any, rows: Rows, mapping: KernelMap | None, strategy: Strategy) -> Prepared:
-    rows = through(mapping, rows)
+    rows = replace(through(mapping, rows), n_jobs=free_cores(rows.n_jobs))  # counted before BLAS is limited
     side = min(rows.count, rows.columns)
     is_iterative = rows.is_sparse and side > strategy.most_sparse_side
     if not is_iterative:

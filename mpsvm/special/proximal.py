@@ -1,11 +1,10 @@
 """The linear system behind ProximalSVM, and its exact leave-one-out values."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.parameters import BOOLEAN, POSITIVE, check_parameters
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.special import require_special_solver
-from mpsvm.modelling.threads import run_all
 from mpsvm.multiclass import class_scores
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.finite_newton import finite_newton
@@ -31,9 +29,6 @@ from mpsvm.special.rows import Block, Rows
 PROXIMAL = Strategy(most_sparse_side=2000)
 DIRECT = Strategy(most_sparse_side=np.inf)
 CACHED_ENTRIES = 2**18
-SMALL_SIDE = 500
-
-T = TypeVar("T")
 
 
 def solve_proximal(fit: Fit) -> list[Solution] | None:
@@ -46,17 +41,12 @@ def _solve(prepared: Prepared, C: float) -> list[Solution]:
     for members, factor in problems.groups():
         system, residuals_at = prepared.design.least_squares(C, problems.sides[:, members], factor)
         solve = partial(least_squares, objective, system, residuals_at, len(members), estimator.tol, prepared.budget)
-        planes = _factorise(prepared, solve)
+        planes = prepared.factorising(solve)
         if estimator.refine:
             z, gap = _refined(prepared, C, planes, members)
             planes = objective.assess(z, system, residuals_at(z), planes.steps)._replace(gap=gap)
         solutions.update(zip(members, solutions_of(prepared, objective, planes, "proximal"), strict=True))
     return [solutions[p] for p in sorted(solutions)]
-
-
-def _factorise(prepared: Prepared, task: Callable[[], T]) -> T:
-    """A small matrix gets one BLAS thread: the others would go on spinning, and slow the next pass over the rows."""
-    return run_all([task], 0, 1, prepared.budget)[0] if len(prepared.design.origin) <= SMALL_SIDE else task()
 
 
 def _refined(prepared: Prepared, C: float, planes: Planes, members: list[int]) -> tuple[Array, Array]:
@@ -148,7 +138,7 @@ class ChoosesC(SolvedByProximal):
 def _held_out(prepared: Prepared, Cs: Array) -> tuple[Rows, HeldOut]:
     design, problems, objective = prepared.design, prepared.problems, prepared.objective(Cs[0])
     groups = [
-        (own, _factorise(prepared, partial(design.held_out, objective, Cs, problems.sides[:, own], factor)))
+        (own, prepared.factorising(partial(design.held_out, objective, Cs, problems.sides[:, own], factor)))
         for own, factor in problems.groups()
     ]
     rows = design.rows.cached(max(256, CACHED_ENTRIES // (len(Cs) * problems.sides.shape[1] + design.rows.columns)))

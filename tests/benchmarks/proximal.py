@@ -80,7 +80,7 @@ def newton():
             X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
         NewtonSVM().fit(X, y)
         # On dense rows the dual mode takes minutes, so it is cut short, and its time is only a lower bound.
-        dual = LinearSVC(C=0.5, dual=True, random_state=0, max_iter=1000 if isinstance(name, str) else 15)
+        dual = LinearSVC(C=0.5, dual=True, random_state=0, max_iter=1000 if isinstance(name, str) else 30)
         models = NewtonSVM(), LinearSVC(C=0.5, dual=False), dual
         times = [settled(lambda m=model, X=X, y=y: m.fit(X, y), 0.5)[0] for model in models]
         values, faster = [objective(model, X, y, True) for model in models], 1 + np.argmin(times[1:])
