@@ -8,6 +8,7 @@ from .knowledge import RuleAudit as RuleAudit
 from .knowledge import read_rules as read_rules
 from .methods.feature_selection import FeatureSelectionSVM as FeatureSelectionSVM
 from .methods.kernel import KernelSVM as KernelSVM
+from .methods.max_margin import MaxMarginSVM as MaxMarginSVM
 from .methods.minimal_kernel import MinimalKernelSVM as MinimalKernelSVM
 from .methods.minimal_support import MinimalSupportSVM as MinimalSupportSVM
 from .methods.multiclass import MulticlassSVM as MulticlassSVM
@@ -23,4 +24,10 @@ from .methods.two_norm import TwoNormSVM as TwoNormSVM
 from .modelling.certificate import Certificate as Certificate
 from .modelling.classifier import ModelClassifier as ModelClassifier
 from .modelling.model import Model as Model
+from .online.alma import ALMA as ALMA
+from .online.lasvm import LASVM as LASVM
+from .online.pegasos import Pegasos as Pegasos
+from .online.perceptron import Perceptron as Perceptron
+from .online.pumma import PUMMA as PUMMA
+from .online.romma import ROMMA as ROMMA
 from .search import WarmGridSearchCV as WarmGridSearchCV

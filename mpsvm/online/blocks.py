@@ -1,0 +1,104 @@
+"""Validate a block of a stream. A block may be one row, so input that needs no conversion is checked cheaply."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_consistent_length
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.modelling.training_set import (
+    TrainingSet,
+    check_two_classes,
+    checked_points,
+    checked_weights,
+    class_weights,
+    encoded,
+    has_object_kernel,
+)
+from mpsvm.online.space import compiled
+
+_FLOAT, _SPARSE = np.dtype(float), (sp.csr_array, sp.csr_matrix)
+
+
+def first_block(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -> TrainingSet:
+    """Unlike the data of a fit, it may lack some of the classes."""
+    if estimator.class_weight == "balanced":
+        raise ValueError("class_weight='balanced' needs all the labels at once. Give partial_fit a dict of weights.")
+    if _is_ready(estimator, X):
+        checked_points(estimator, X[:1], reset=True)
+    else:
+        X = check_size(checked_points(estimator, X, reset=True))
+    classes = encoded(y if classes is None else classes)[0]
+    check_two_classes(classes, "Give the first partial_fit classes=[...] with every label to come. It was given")
+    labels, rows = _labels(classes, y, X), np.arange(X.shape[0])
+    sample_weight = checked_weights(sample_weight, len(rows))
+    weight = sample_weight * class_weights(estimator.class_weight, classes, labels, sample_weight)[labels]
+    return TrainingSet(X, labels, classes, sample_weight, weight, rows, labels, {}, {})
+
+
+def next_block(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array]:
+    """The points, the labels as indices into `classes_`, and the weights."""
+    is_named = "feature_names_in_" in vars(estimator)
+    if is_named or not _is_ready(estimator, X) or X.shape[1] != estimator.n_features_in_:
+        X = check_size(checked_points(estimator, X))
+    labels = _labels(estimator.classes_, y, X)
+    weights = estimator._class_weights.take(labels)
+    if sample_weight is not None:
+        is_idle = np.shape(sample_weight) == labels.shape and not np.any(sample_weight)  # as a single row may be
+        weights *= 0 if is_idle else checked_weights(sample_weight, len(labels))
+    return X, labels, weights
+
+
+def _is_ready(estimator: Any, X: Any) -> bool:
+    """Whether X is a sound matrix of floats already."""
+    if type(X) is np.ndarray:
+        values = X
+    elif type(X) in _SPARSE and X.has_canonical_format:
+        values = X.data
+    else:
+        return False
+    return (
+        values.dtype == _FLOAT
+        and X.ndim == 2
+        and X.shape[0] > 0
+        and (estimator.kernel == "linear" or not has_object_kernel(estimator))
+        and _is_moderate(values.ravel())
+    )
+
+
+@compiled
+def _is_moderate(values: Array) -> bool:
+    """False for NaN, for infinity, and for values whose products could overflow."""
+    total = 0.0
+    for k in range(len(values)):
+        total += abs(values[k])
+    return total < 1e100
+
+
+def check_size(X: Matrix) -> Matrix:
+    if X.dtype != object and not _is_moderate(X.data if sp.issparse(X) else X.ravel()):
+        raise ValueError("X has values so large that their products could overflow. Scale its columns down.")
+    return X
+
+
+def _labels(classes: Array, y: Any, X: Matrix) -> Array:
+    if type(y) is np.ndarray and y.dtype == classes.dtype and y.shape == X.shape[:1] and not y.dtype.hasobject:
+        labels = (y == classes[1]).astype(int) if len(classes) == 2 else classes.searchsorted(y)
+        if classes.take(labels, mode="clip").tobytes() == y.tobytes():
+            return labels
+    found, labels = encoded(y)
+    check_consistent_length(X, labels)
+    declared = classes.tolist()
+    if unknown := [label for label in found.tolist() if label not in declared]:
+        raise ValueError(
+            f"y has the label {unknown[0]!r}, which is not among the classes {declared}. "
+            "Give the first partial_fit classes=[...] with every label to come."
+        )
+    return np.array([declared.index(label) for label in found.tolist()])[labels]
+
+
+def stacked(first: Matrix, second: Matrix) -> Matrix:
+    if sp.issparse(first) or sp.issparse(second):
+        return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")
+    return np.concatenate([first, second])

@@ -1,0 +1,178 @@
+"""What the online learners share: `fit`, `partial_fit` and `query`."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from numbers import Integral
+from operator import attrgetter
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from mpsvm.arrays import Array, Matrix
+from mpsvm.modelling.fitting import units_and_map
+from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.parameters import BOOLEAN, Check
+from mpsvm.modelling.predictor import Predictor
+from mpsvm.modelling.progress import budget_for
+from mpsvm.modelling.standardizing import Standardizer
+from mpsvm.modelling.threads import free_cores
+from mpsvm.modelling.training_set import TrainingSet, checked_points, class_weights, encoded, training_set
+from mpsvm.multiclass import class_scores, code_for
+from mpsvm.online.blocks import check_size, first_block, next_block
+from mpsvm.solvers.budget import Budget
+
+COUNT: Check = lambda value: isinstance(value, Integral) and int(value) >= 1, "a whole number, 1 or more"
+
+_MAY_CHANGE = {"max_iter", "shuffle", "random_state", "time_limit", "verbose", "n_jobs", "cache_size", "tol"}
+
+
+class OnlineAttributes:
+    """What an online learner leaves. Annotations on an estimator itself would become its parameters."""
+
+    margin_: float
+    n_updates_: int
+    _class_weights: Array
+    _settings: tuple[Any, tuple[str, ...], Any]  # how to read the parameters that shape the model; names; values
+
+
+class OnlineClassifier(OnlineAttributes, Predictor):
+    """A classifier that learns from one row at a time.
+
+    Parameters
+    ----------
+    C : float
+        The price of errors; ``inf`` is the hard margin.
+    max_iter : int
+        The most passes that `fit` makes over the rows.
+    shuffle, random_state
+        Whether `fit` takes the rows in a random order, and its seed. `partial_fit` takes them as they come.
+    cache_size : float
+        Megabytes for kernel values.
+    kernel, gamma, degree, coef0, standardize, multiclass, class_weight, time_limit, n_jobs, verbose
+        As `ModelClassifier` describes them. In a stream the first block fixes ``gamma="scale"`` and `standardize`.
+
+    Attributes
+    ----------
+    coef_, intercept_, basis_, dual_coef_
+        As `ModelClassifier` describes them.
+    n_updates_ : int
+        The updates so far, in all the two-class problems.
+    margin_, history_, certificate_, support_, n_iter_
+        After `fit` only: the margin; rows of (updates, margin) along the way; how far the answer can be from the
+        best; the rows that are part of it; and the number of passes.
+    """
+
+    C: float = 1.0
+    max_iter: int = 10_000
+    shuffle: bool = True
+    random_state: Any = 0
+    cache_size: float = 256
+    multiclass: str = "ovr"
+    class_weight: dict[Any, float] | str | None = None
+    time_limit: float | None = None
+    verbose: bool = False
+    checks = {"max_iter": COUNT, "shuffle": BOOLEAN}
+
+    _results: ClassVar[frozenset[str]] = frozenset(
+        ["coef_", "intercept_", "n_updates_", "margin_", "history_", "certificate_", "support_", "n_iter_"]
+    )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and pass over the rows until they teach nothing more, or `max_iter` times."""
+        with self._all_or_nothing() as fitted:
+            data = training_set(fitted, X, y, sample_weight, {})
+            check_size(data.X)
+            if (order := fitted._order(data.labels)) is not None:
+                names = "X", "labels", "sample_weight", "weight", "rows"
+                data = replace(data, **{name: getattr(data, name)[order] for name in names})
+            fitted._start(data)
+            fitted._class_weights = np.bincount(data.labels, data.weight) / np.bincount(data.labels, data.sample_weight)
+            with budget_for(fitted, 1) as (budget, count_done):
+                doubt = fitted._fit(data, budget)
+                count_done()
+            if fitted.certificate_.status == "time_limit":
+                doubt = f"Time ran out ({fitted.certificate_}). Raise time_limit."
+            if doubt:
+                warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Make one pass over new rows, in their order. The first call needs `classes`, unless y has them all."""
+        if "classes_" not in vars(self):
+            with self._all_or_nothing() as fitted:
+                data = first_block(fitted, X, y, classes, sample_weight)
+                fitted._start(data)
+                fitted._class_weights = class_weights(self.class_weight, data.classes, data.labels, data.weight)
+                fitted._learn(data.X, data.labels, data.weight)
+            return self
+        self._check_same_stream(classes)
+        self._learn(*next_block(self, X, y, sample_weight))
+        return self
+
+    def query(self, X_pool: Any, n: int = 1) -> Array:
+        """The indices of the `n` rows most worth labelling: those nearest the boundary, the nearest first."""
+        check_is_fitted(self)
+        X = checked_points(self, X_pool)
+        if not COUNT[0](n):
+            raise ValueError(f"n must be {COUNT[1]}; got {n!r}.")
+        if self._kernel_map is None:
+            decisions = X @ self.coef_.T
+        else:
+            decisions = self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs))
+        return np.argsort(self._confidence(decisions + self.intercept_), kind="stable")[:n]
+
+    def _confidence(self, decisions: Array) -> Array:
+        """For each row, the least |f(x)| among the problems in which its predicted class takes part."""
+        if decisions.shape[1] == 1:
+            return np.abs(decisions[:, 0])
+        takes_part = self._code[class_scores(decisions, self._code).argmax(axis=1)] != 0
+        return np.where(takes_part, np.abs(decisions), np.inf).min(axis=1)
+
+    def _order(self, labels: Array) -> Array | None:
+        return check_random_state(self.random_state).permutation(len(labels)) if self.shuffle else None
+
+    def _start(self, data: TrainingSet) -> None:
+        if data.X.dtype == object and self.standardize:
+            raise ValueError("This kernel takes objects, which have no features: use no standardize.")
+        self.classes_, self._code = data.classes, code_for(len(data.classes), self.multiclass)
+        names = tuple(name for name in self._get_param_names() if name not in _MAY_CHANGE)
+        self._settings = attrgetter(*names), names, attrgetter(*names)(self)
+        self._begin(data, *units_and_map(self, data))
+
+    def _check_same_stream(self, classes: Any) -> None:
+        read, names, values = self._settings
+        if read(self) != values:
+            name = next(name for name, value in zip(names, values, strict=True) if getattr(self, name) != value)
+            raise ValueError(f"{name} has changed since the stream began. Set it back, or start again with fit.")
+        if classes is not None:
+            given, known = np.asarray(classes).tolist(), self.classes_.tolist()
+            if given != known and encoded(classes)[0].tolist() != known:
+                raise ValueError(f"classes={given} differs from the classes that the stream began with, {known}.")
+
+    def _stream_budget(self) -> AbstractContextManager[tuple[Budget, Callable[[], object]]]:
+        """Progress without a time limit, which would lose rows."""
+        unlimited = copy.copy(self)
+        unlimited.time_limit = None
+        return budget_for(unlimited, 1)
+
+    def _forget_results(self) -> None:
+        for name in self._results.intersection(vars(self)):
+            delattr(self, name)
+
+    def _begin(self, data: TrainingSet, units: Standardizer, mapping: KernelMap | None) -> None:
+        """Set up a learner that has seen no rows."""
+        raise NotImplementedError
+
+    def _fit(self, data: TrainingSet, budget: Budget) -> str | None:
+        """Learn all of the data, store the results, and return any warning."""
+        raise NotImplementedError
+
+    def _learn(self, X: Matrix, labels: Array, weights: Array) -> None:
+        """Learn a block of a stream, or raise and change nothing."""
+        raise NotImplementedError

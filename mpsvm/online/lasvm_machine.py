@@ -1,0 +1,156 @@
+"""One two-class LASVM: the rows that it keeps, and its cache of their kernel values."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.errors import InfeasibleError
+from mpsvm.kernels.algebra import finite
+from mpsvm.kernels.lanes import LANES
+from mpsvm.kernels.rows import KernelRows
+from mpsvm.online.lasvm_steps import DONE, NOBODY, Slots, connect, keep_columns, take_steps
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.smo import solve_dual
+from mpsvm.solvers.smo.optimality import Conditions, Point
+
+CHUNK = 128  # rows whose kernel values are computed together
+LARGEST_PRODUCT = 1e13  # of w and K; past it, rounding hides the margin
+
+
+class Machine:
+    """`members` gives each slot's row in the kernel matrix that the methods are passed."""
+
+    def __init__(self, progress: Array, cache_bytes: float) -> None:
+        self.progress, self._cache_bytes = progress, cache_bytes
+        self.members = np.zeros(0, int)
+        self.slots = Slots(*np.zeros((len(Slots._fields), 0)))
+        self.empty_cache()
+
+    def empty_cache(self) -> None:
+        self._buffer, self._K, self._last_use = np.zeros(0), np.zeros((0, 0)), np.zeros(0, int)
+        self.slots = self.slots._replace(line=np.full(len(self.members), NOBODY))
+
+    def __getstate__(self) -> dict[str, Any]:
+        twin = self.draft()
+        twin.empty_cache()
+        return vars(twin)
+
+    def draft(self) -> Self:
+        """A copy to work on. It shares the cache, which this machine must empty if the copy is given up."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.progress, twin.slots = self.progress.copy(), Slots(*map(copy.copy, self.slots))
+        return twin
+
+    @property
+    def is_kept(self) -> Array:
+        return self.slots.lower < self.slots.upper
+
+    @property
+    def point(self) -> Point:
+        slots = self.slots
+        return Point(np.sign(slots.bound), slots.lower, slots.upper, slots.w, slots.residual)
+
+    @property
+    def b(self) -> float:
+        if not len(self.members):
+            return 0.0
+        conditions = Conditions(self.point)
+        ends = [end for end in (conditions.highest, conditions.lowest) if np.isfinite(end)]
+        return float(sum(ends) / max(1, len(ends)))
+
+    @property
+    def squared_norm(self) -> float:
+        return float(self.slots.w @ (np.sign(self.slots.bound) - self.slots.residual))
+
+    def products(self, rows: KernelRows, targets: Array) -> Array:
+        """f - b at these rows."""
+        used = np.flatnonzero(self.slots.w)
+        return rows.times(self.members[used], self.slots.w[used], targets) if len(used) else np.zeros(len(targets))
+
+    def expect(self, rows: int, goal: float) -> None:
+        """Make room for so many more rows. After each, steps are to go on until the violation is below `goal`."""
+        self.progress["goal"] = goal
+        slots = min(len(self.members) + rows, int((self._cache_bytes / 8) ** 0.5))
+        if slots > self._K.shape[1]:
+            self._widen_cache(max(slots, 2 * len(self.members)))
+
+    def learn(self, rows: KernelRows, arriving: Array, bounds: Array) -> None:
+        """Take these rows in turn. `bounds` holds y C c for each."""
+        for start in range(0, len(arriving), CHUNK):
+            self._admit(rows, arriving[start : start + CHUNK], bounds[start : start + CHUNK])
+            while (missing := take_steps(self.slots, self._K, self._last_use, self.progress)) != DONE:
+                self._fetch(rows, self._likely_partners(missing))
+            finite(self.slots.residual)
+        if np.isinf(bounds).any() and np.abs(self.slots.w * (self.slots.diagonal + 1e-80)).max() > LARGEST_PRODUCT:
+            raise _inseparable()
+
+    def finish(self, rows: KernelRows, tol: float, budget: Budget) -> None:
+        """Optimise over the kept rows."""
+        if not self.progress["updates"][0]:
+            return
+        kept = np.flatnonzero(self.is_kept)
+        point = self.point[kept]
+        known = point.w, point.y - point.residual
+        answer = solve_dual(rows, self.members[kept], point.y, point.lower, point.upper, tol, budget, *known)
+        if answer.is_unbounded:
+            raise _inseparable()
+        self.slots.w[kept], self.slots.residual[kept] = answer.w, point.y - answer.products
+        self.progress["updates"] += answer.steps
+
+    def _admit(self, rows: KernelRows, arriving: Array, bounds: Array) -> None:
+        if len(self.members) > 1.2 * np.count_nonzero(self.is_kept) + CHUNK:
+            self._compact()
+        first, zeros = len(self.members), np.zeros(len(arriving))
+        if first + len(arriving) > self._K.shape[1]:
+            self._widen_cache(2 * (first + len(arriving)))
+        added = Slots(bounds, zeros, zeros, zeros, zeros, zeros, np.full(len(arriving), NOBODY))
+        self.slots = Slots(*map(np.concatenate, zip(self.slots, added, strict=True)))
+        self.members = np.concatenate([self.members, arriving])
+        self._fetch(rows, np.arange(first, len(self.members)))
+        connect(self.slots, self._K, first)
+
+    def _compact(self) -> None:
+        """Close the gaps that the dropped rows have left."""
+        kept = np.flatnonzero(self.is_kept)
+        self.slots, self.members = Slots(*(values[kept] for values in self.slots)), self.members[kept]
+        keep_columns(self._K, self.slots.line[self.slots.line != NOBODY], kept)
+        self.progress["next"] = len(kept)
+
+    def _widen_cache(self, slots: int) -> None:
+        """Start again with longer lines, in the same memory: touching new pages costs more than refilling them."""
+        width = max(4 * CHUNK, slots) | 8  # lines 2ⁿ bytes apart would collide in the processor's caches
+        lines = int(min(width, max(2 * CHUNK, self._cache_bytes // (8 * width))))
+        if len(self._buffer) < lines * width:
+            self._buffer = np.empty(max(lines * width, int(min(self._cache_bytes // 8, 16 * width**2))))
+        self._K, self._last_use = self._buffer[: lines * width].reshape(lines, width), np.zeros(lines, int)
+        self.slots.line[:] = NOBODY
+
+    def _fetch(self, rows: KernelRows, slots: Array) -> None:
+        """Put these slots' kernel values in free lines, or else in those that were last used longest ago."""
+        line = self.slots.line
+        line[: self.progress["next"][0]][~self.is_kept[: self.progress["next"][0]]] = NOBODY
+        owner, cached = np.full(len(self._K), NOBODY), np.flatnonzero(line != NOBODY)
+        owner[line[cached]] = cached
+        lines = np.flatnonzero(owner == NOBODY)[: len(slots)]
+        if len(lines) < len(slots):
+            lines = np.argpartition(np.where(owner == NOBODY, -1, self._last_use), len(slots))[: len(slots)]
+            line[owner[lines][owner[lines] != NOBODY]] = NOBODY
+        rows.fill(self.members[slots], self.members, self._K, lines)
+        self.progress["clock"] += 1
+        line[slots], self._last_use[lines] = lines, self.progress["clock"][0]
+
+    def _likely_partners(self, missing: int) -> Array:
+        """This slot and the worst violators that are not cached either, since LANES rows cost as much as one."""
+        conditions = Conditions(self.point)
+        with np.errstate(invalid="ignore"):
+            need = np.fmax(conditions.rising - conditions.highest, conditions.lowest - conditions.falling)
+        need[missing] = np.inf
+        uncached = np.flatnonzero((self.slots.line == NOBODY) & (need > -np.inf))
+        return uncached if len(uncached) <= LANES else uncached[np.argpartition(-need[uncached], LANES)[:LANES]]
+
+
+def _inseparable() -> InfeasibleError:
+    return InfeasibleError("This kernel cannot separate the classes, so there is no hard margin. Use a finite C.")

@@ -1,0 +1,53 @@
+"""The primal estimated subgradient solver (Shalev-Shwartz, Singer and Srebro, 2007)."""
+
+import numpy as np
+
+from mpsvm.arrays import Array
+from mpsvm.modelling.parameters import POSITIVE
+from mpsvm.online.rule_classifier import RuleClassifier
+from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, rescale, score
+
+
+@inlined
+def update(s: Space, i: int, y: float) -> None:
+    me, is_inside = s.me, y * score(s, i) < 1
+    me.steps += 1
+    step = me.price * me.rows / me.steps  # 1 / (λt)
+    rescale(s, step / me.step if me.step else 1.0)  # 1 - 1/t, unless a stream has changed m
+    me.step = step
+    if is_inside:
+        hold(s, 0, i, y)
+        move(s, 1.0, step * s.X.weights[i])
+
+
+@compiled
+def _run(X: Block, memory: Memory, start: int, stop: int, passes: int) -> None:
+    drive(update, X, memory, start, stop, passes)
+
+
+class Pegasos(RuleClassifier):
+    """Subgradient steps of length 1/(λt), λ = 1/(C m), on the objective of `TwoNormSVM` with no intercept.
+
+    m is the number of rows; in a stream, of those seen so far. `fit` always makes `max_iter` passes.
+
+    Parameters
+    ----------
+    C : float
+        The price of errors, which must be finite. `OnlineClassifier` describes the other parameters.
+
+    Examples
+    --------
+    >>> Pegasos().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1]).coef_.round(1)
+    array([[1.]])
+    """
+
+    max_iter: int = 100
+    checks = {"C": POSITIVE}
+    _run = staticmethod(_run)
+    _has_radius = _has_extras = _settles = False
+
+    def _gap(self, margins: Array, alpha: Array, prices: Array) -> float:
+        """The relative duality gap."""
+        squared_norm, bound = alpha @ margins, np.min(prices / np.maximum(alpha, prices))
+        primal = squared_norm / 2 + prices @ np.maximum(0, 1 - margins)
+        return float(1 - (bound * alpha.sum() - bound**2 * squared_norm / 2) / primal)

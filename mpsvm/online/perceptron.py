@@ -1,0 +1,39 @@
+"""The perceptron (Rosenblatt, 1958), with a kernel as in Aizerman, Braverman and Rozonoer (1964)."""
+
+import math
+
+from mpsvm.online.rule_classifier import RuleClassifier
+from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, score, widen
+
+
+@inlined
+def update(s: Space, i: int, y: float) -> None:
+    widen(s, i)
+    if y * score(s, i) <= 0:
+        hold(s, 0, i, y)
+        move(s, 1.0, s.X.weights[i])
+
+
+@compiled
+def _run(X: Block, memory: Memory, start: int, stop: int, passes: int) -> None:
+    drive(update, X, memory, start, stop, passes)
+
+
+class Perceptron(RuleClassifier):
+    """Add each misclassified row to w. The intercept is the weight of a constant feature R, the largest ‖x‖.
+
+    Parameters
+    ----------
+    C : float
+        ``inf``, the classical perceptron, settles only if the classes can be separated. With a finite C it
+        always does. `OnlineClassifier` describes the other parameters.
+
+    Examples
+    --------
+    >>> Perceptron().fit([[0], [1], [4], [5]], [0, 0, 1, 1]).predict([[1], [4]])
+    array([0, 1])
+    """
+
+    C: float = math.inf
+    max_iter: int = 1000
+    _run = staticmethod(_run)

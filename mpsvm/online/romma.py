@@ -1,0 +1,55 @@
+"""The relaxed online maximum margin algorithm, in its aggressive form (Li and Long, 2002)."""
+
+from mpsvm.online.rule_classifier import ApproximateMargin
+from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, score, squared_norm, widen
+
+LEAST_MARGIN = 1e-7  # relative to ‖z‖; the square of a smaller one is lost in rounding
+
+
+@inlined
+def update(s: Space, i: int, y: float) -> None:
+    widen(s, i)
+    if y * score(s, i) < 1 - s.me.delta:
+        hold(s, 0, i, y)
+        project(s, 1.0)
+
+
+@inlined
+def project(s: Space, target: float) -> None:
+    """Move to the shortest w for which w·z ≥ target and w·(the old w) ≥ ‖the old w‖², for p = 2."""
+    ww, wz, zz = squared_norm(s), s.me.scale * s.me.theta_z, s.me.z_z
+    if target * wz >= ww * zz:
+        beta, a = 0.0, target / zz
+    else:
+        inverse = 1 / (ww * zz - wz * wz)
+        beta, a = (ww * zz - target * wz) * inverse, ww * (target - wz) * inverse
+    if 0 < (beta * ww + a * target) * zz < LEAST_MARGIN**-2:
+        move(s, beta, a)
+    else:
+        s.me.is_stuck = True
+
+
+@compiled
+def _run(X: Block, memory: Memory, start: int, stop: int, passes: int) -> None:
+    drive(update, X, memory, start, stop, passes)
+
+
+class ROMMA(ApproximateMargin):
+    """After each row with y f(x) < 1 - delta, the shortest w that fits it and agrees with the old w.
+
+    The intercept is the weight of a constant feature R, the largest ‖x‖. `fit` ends with at least 1 - delta of
+    the best margin in that larger space.
+
+    Parameters
+    ----------
+    delta : float
+        The share of the margin to give up. `OnlineClassifier` describes the other parameters.
+
+    Examples
+    --------
+    >>> clf = ROMMA(C=float("inf")).fit([[0], [1], [4], [5]], [0, 0, 1, 1])
+    >>> clf.predict([[2], [3]]), clf.certificate_.gap <= 0.1
+    (array([0, 1]), True)
+    """
+
+    _run = staticmethod(_run)
