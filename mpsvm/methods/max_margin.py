@@ -1,5 +1,7 @@
 """The largest p-norm margin, which the online learners approximate (Ishibashi, Hatano and Takeda, 2008)."""
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
@@ -14,8 +16,8 @@ TWO_OR_MORE: Check = lambda value: POSITIVE[0](value) and value >= 2, "a finite 
 class MaxMarginSVM(ModelClassifier):
     """The plane whose p-norm distance from the nearest row is largest: a conic program.
 
-    Minimise ½‖(w, v)‖_q² subject to yᵢ (w·xᵢ + b) + vᵢ / √(C cᵢ) ≥ 1, where 1/p + 1/q = 1. So each row has a
-    feature of its own, and its slack is ξᵢ = vᵢ / √(C cᵢ). For p = 2 this is ½‖w‖² + (C/2) Σ cᵢ ξᵢ².
+    Minimise ½‖(w, √(C c) ξ)‖_q² subject to yᵢ (w·xᵢ + b) + ξᵢ ≥ 1 and ξ ≥ 0, where 1/p + 1/q = 1. This is the hard
+    margin once each row has a feature of its own, 1/√(C cᵢ). For p = 2 it is ½‖w‖² + (C/2) Σ cᵢ ξᵢ².
 
     Parameters
     ----------
@@ -36,17 +38,20 @@ class MaxMarginSVM(ModelClassifier):
     checks = {"p": TWO_OR_MORE}
 
     def formulate(self, X: Matrix, y: Array, weight: Array) -> Model:
-        w, b, v = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(y))
-        both, q = cp.hstack([w, v]), self.p / (self.p - 1)
-        norm = cp.pnorm(both, q, approx=False)  # type: ignore[arg-type]  # CVXPY takes any real q
-        return Model(
-            w,
-            b,
-            terms={"norm": (cp.sum_squares(both) if q == 2 else cp.square(norm)) / 2},
-            constraints={"margin": cp.multiply(y, X @ w + b) + cp.multiply((self.C * weight) ** -0.5, v) >= 1},
-        )
+        w, b = cp.Variable(X.shape[1]), cp.Variable()
+        slack = cp.Variable(len(y), nonneg=True)
+        if np.inf == self.C:
+            terms = {"norm": self._half_square(w), "error": self.C * weight @ slack}
+        else:
+            terms = {"norm": self._half_square(cp.hstack([w, cp.multiply(np.sqrt(self.C * weight), slack)]))}
+        return Model(w, b, terms, constraints={"margin": cp.multiply(y, X @ w + b) + slack >= 1})
+
+    def _half_square(self, vector: cp.Expression) -> cp.Expression:
+        """½‖vector‖_q²"""
+        q: Any = self.p / (self.p - 1)
+        return (cp.sum_squares(vector) if q == 2 else cp.square(cp.pnorm(vector, q, approx=False))) / 2
 
     @property
     def margin_(self) -> float:
-        """1 / ‖(w, v)‖_q; with more than two classes, the least of the two-class problems'."""
+        """1 / ‖(w, √(C c) ξ)‖_q; with more than two classes, the least of the two-class problems'."""
         return float(1 / np.sqrt(2 * max(part.terms_["norm"] for part in getattr(self, "estimators_", [self]))))

@@ -154,7 +154,7 @@ def test_pumma_is_blind_to_a_large_offset():
         assert PUMMA(C=np.inf).fit(rows, [0, 0, 1, 1]).decision_function(X) == pytest.approx([-2, -1, 1, 2], abs=1e-3)
 
 
-@pytest.mark.parametrize("clf", [PUMMA(), PUMMA(p=4), ROMMA(), PUMMA(kernel="poly", degree=1)])
+@pytest.mark.parametrize("clf", [PUMMA(), PUMMA(p=4), ROMMA(), PUMMA(kernel="poly", degree=1), MaxMarginSVM(p=3)])
 def test_inseparable_classes_are_refused(clf):
     for X, y in G(60, 3, 2), ([[1.0], [1], [1]], [0, 1, 0]):
         with pytest.raises(InfeasibleError, match="finite C"):
