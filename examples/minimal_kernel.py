@@ -1,12 +1,13 @@
 """The minimal kernel classifier against the standard SVM, with C and gamma chosen inside the folds."""
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 
-from mpsvm import KernelSVM, MinimalKernelSVM, datasets
+from mpsvm import ConstantClassifierWarning, KernelSVM, MinimalKernelSVM, datasets
 
 SETS = ["ionosphere", "cleveland", "bupa", "pima", "tic-tac-toe", "mushroom"]
 BASIS = 400  # the minimal classifier picks its kernel functions from at most this many rows
@@ -16,7 +17,8 @@ def nested(estimator, prices, X, y, folds, jobs):
     grid = {"C": prices, "gamma": np.array([0.03, 0.2, 1]) / X.shape[1]}
     search = GridSearchCV(estimator, grid, cv=StratifiedKFold(3, shuffle=True, random_state=1))
     outer = StratifiedKFold(folds, shuffle=True, random_state=0)
-    result = cross_validate(search, X, y, cv=outer, return_estimator=True, n_jobs=jobs)
+    with warnings.catch_warnings(action="ignore", category=ConstantClassifierWarning):  # the grid's weak corner
+        result = cross_validate(search, X, y, cv=outer, return_estimator=True, n_jobs=jobs)
     fits = [search.best_estimator_ for search in result["estimator"]]
     return {
         "accuracy %": 100 * result["test_score"].mean(),

@@ -71,6 +71,11 @@ def why_not_special(estimator: Any) -> str | None:
     solver, found = _DECLARED[formulate.__func__]
     if found != solver.fingerprint:
         return f"the source of its formulate has been edited (its fingerprint is now {found!r})"
+    owner = next(cls for cls in type(estimator).__mro__ if "formulate" in vars(cls))
+    for name in "gram", "joint", "combination":  # these change what formulate is given, or what its answer means
+        own = getattr(estimator, name)
+        if getattr(own, "__func__", own) != getattr(owner, name):
+            return f"it changes {name}"
     if estimator.knowledge is not None and as_rules(estimator.knowledge):
         return "knowledge changes its model"
     if estimator.solver.lower() not in ("auto", solver.name):
@@ -83,7 +88,7 @@ def require_special_solver(estimator: Any, operation: str) -> None:
     if reason := why_not_special(estimator):
         raise ValueError(
             f"{operation} works only on the stock model, and this {type(estimator).__name__} is another: "
-            f"{reason}. Use fit, which solves whatever is declared."
+            f"{reason}. For an edited model use plain fits, with GridSearchCV to choose among them."
         )
 
 

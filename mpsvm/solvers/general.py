@@ -83,7 +83,8 @@ def _fix_integers(solver: highspy.Highs, integers: Array) -> None:
 def solve_with_osqp(program: Program, accuracy: float, budget: Budget) -> Answer:
     """OSQP finds an SVM's active rows long before it converges, so between its rounds the engine polishes."""
     solver, A = osqp.OSQP(), sp.csc_matrix(program.matrix.to_csr())
-    settings = {"verbose": False, "eps_abs": accuracy, "eps_rel": accuracy}
+    settings = {"verbose": False, "eps_abs": accuracy, "eps_rel": accuracy, "polishing": not engine.suits(program)}
+    settings["adaptive_rho_interval"] = 1000  # more often, and it can keep changing its step for ever
     solver.setup(_upper_triangle(program), program.cost, A, *_row_bounds(program), **settings)
     for iterations in OSQP_ROUNDS:
         solver.update_settings(max_iter=iterations, time_limit=np.clip(budget.seconds_left, 1e-9, 1e9))

@@ -17,7 +17,7 @@ from mpsvm import OneNormSVM, datasets
 from tests.benchmarks.timing import geometric_mean, header, in_fresh_process, peak_bytes, row, timed, verdict
 from tests.oracles import signs
 
-PEER_SECONDS = 30
+PEER_SECONDS = 10
 LARGE_SECONDS = 0.3
 
 

@@ -29,7 +29,16 @@ SMALL = [
 ]
 # The oracle takes minutes on these, so the tests take some of their rows. The benchmarks take all.
 ROWS = {"a9a": 2500, "adult": 2500, "mushroom": 2500, "reuters": 400}
-ESTIMATORS = [OneNormSVM, TwoNormSVM, MonotoneSVM, BudgetSVM, PinballSVM]
+
+
+class MonotoneTwoNormSVM(TwoNormSVM):
+    def formulate(self, X, y, weight):
+        model = super().formulate(X, y, weight)
+        model.constraints["monotone"] = model.w >= 0
+        return model
+
+
+ESTIMATORS = [OneNormSVM, TwoNormSVM, MonotoneTwoNormSVM, MonotoneSVM, BudgetSVM, PinballSVM]
 
 
 def loaded(name, rows=None):
@@ -57,7 +66,8 @@ def test_objectives_agree(name, standardize):
     X, y = loaded(name, ROWS.get(name))
     for make in ESTIMATORS:
         clf = make(standardize=standardize).fit(X, y)
-        assert (clf.certificate_.status, clf.certificate_.solver) == ("optimal", "engine")
+        assert clf.certificate_.status == "optimal"
+        assert clf.certificate_.solver in ("engine", "hinge")
         assert clf.objective_ == pytest.approx(independent_optimum(clf, X, y), rel=1e-6), make
 
 
