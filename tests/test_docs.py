@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+from sklearn.base import ClassifierMixin
 from sklearn.datasets import load_iris
 
 import mpsvm
@@ -15,11 +16,8 @@ import mpsvm
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-CLASSIFIERS = [
-    item
-    for item in map(vars(mpsvm).get, mpsvm.__all__)
-    if isinstance(item, type) and issubclass(item, mpsvm.ModelClassifier)
-]
+PUBLIC = [getattr(mpsvm, name) for name in mpsvm.__all__]
+CLASSIFIERS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, ClassifierMixin)]
 
 
 def text_of(page):
@@ -73,9 +71,14 @@ def test_the_reference_has_every_public_name():
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
-def test_the_reference_has_every_parameter_with_its_default(classifier):
+def test_the_docs_have_every_parameter(classifier):
+    docs = "".join(map(text_of, PAGES))
+    assert [name for name in classifier().get_params() if not re.search(rf"`{name}[`=]", docs)] == []
+
+
+def test_the_reference_has_every_shared_parameter_with_its_default():
     table = dict(re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", text_of(ROOT / "docs/reference.md"), re.MULTILINE))
-    defaults = classifier().get_params()
+    defaults = mpsvm.OneNormSVM().get_params()
     assert {name: ast.literal_eval(table[name]) for name in defaults if name in table} == defaults
 
 

@@ -10,8 +10,9 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture
-def output_of(capsys):
-    def run(name):
+def output_of(capsys, monkeypatch):
+    def run(name, *arguments):
+        monkeypatch.setattr("sys.argv", [name, *arguments])
         runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         return capsys.readouterr().out
 
@@ -24,7 +25,8 @@ def figure(output, row):
 
 
 def test_every_example_has_a_test():
-    assert [path.name for path in EXAMPLES.glob("*.py") if f"test_{path.stem}" not in globals()] == []
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.rglob("test_*.py"))
+    assert [path.name for path in EXAMPLES.glob("*.py") if not re.search(rf'["/]{path.stem}(\.py)?"', tests)] == []
 
 
 def test_quickstart(output_of, monkeypatch, tmp_path):
@@ -56,3 +58,37 @@ def test_wpbc(output_of):
     assert "R where +0.4 lymph_nodes -1 > 0" in output
     assert output.split("Audit of the fit to ")[1].count(": holds") == 2
     assert "No published figure for this experiment could be verified" in output
+
+
+@pytest.mark.usefixtures("real_data")
+def test_checkerboard(output_of, tmp_path):
+    output = output_of("checkerboard", "--picture", str(tmp_path / "board.png"))
+    assert (figure(output, "Kernel functions"), figure(output, "Active rows")) == (24, 26)
+    assert figure(output, "grid, %") == 98.7
+    assert (tmp_path / "board.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.usefixtures("real_data")
+def test_minimal_kernel(output_of):
+    output = output_of("minimal_kernel", "cleveland", "--rows", "150", "--folds", "2")
+    assert figure(output, "cleveland minimal") > 70
+    assert figure(output, "kernel functions, %:") > 80
+
+
+@pytest.mark.usefixtures("real_data")
+def test_selection(output_of):
+    lines = output_of("selection", "cleveland").splitlines()[-3:]
+    plain, few_rows, few_features = ([float(cell) for cell in line.split()[-4:]] for line in lines)
+    assert few_rows[1] < 0.7 * plain[1]
+    assert few_features[2] < plain[2] - 2
+
+
+@pytest.mark.usefixtures("real_data")
+def test_semi_supervised(output_of):
+    assert figure(output_of("semi_supervised", "breast-cancer-wisconsin", "--draws", "4"), "wisconsin") > 85
+
+
+@pytest.mark.usefixtures("real_data")
+def test_ramp_loss(output_of):
+    counts = [int(line.split()[-1]) for line in output_of("ramp_loss", "--rows", "500").splitlines()[-9:]]
+    assert all(ramp < hinge for hinge, ramp in zip(counts[::3], counts[1::3], strict=True))
