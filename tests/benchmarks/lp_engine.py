@@ -17,7 +17,7 @@ from mpsvm import OneNormSVM, datasets
 from tests.benchmarks.timing import geometric_mean, header, in_fresh_process, peak_bytes, row, timed, verdict
 from tests.oracles import signs
 
-PEER_SECONDS = 10
+PEER_SECONDS = 6
 LARGE_SECONDS = 0.3
 
 
@@ -58,11 +58,20 @@ DATA = {
     "kernel-checkerboard": (lambda: public("checkerboard"), 2e-4),
     "kernel-banana": (lambda: public("banana", 700), 0.5),
 }
+
+
+class OneNormPinballSVM(PinballSVM):
+    def formulate(self, X, y, weight):
+        model = super().formulate(X, y, weight)
+        model.terms["norm"] = cp.norm1(model.w)
+        return model
+
+
 MODELS = {
     "stock": lambda **shared: OneNormSVM(**shared),
     "monotone": lambda **shared: MonotoneSVM(**shared),
     "budget": lambda **shared: BudgetSVM(budget=3.0, **shared),
-    "pinball": lambda **shared: PinballSVM(**shared),
+    "pinball": lambda **shared: OneNormPinballSVM(**shared),
     "class cap": lambda **shared: NeymanPearsonSVM(**shared),
 }
 

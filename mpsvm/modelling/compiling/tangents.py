@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from mpsvm.arrays import Array
 from mpsvm.modelling.compiling.affine import Affine, constant, flat
@@ -57,9 +58,9 @@ class Tangents:
         for floor in -np.inf, NUDGE:
             for arg, stand_in in pairs:
                 stand_in.save_value(np.maximum(to_dense(arg.value), floor))
-            jacobians = list(map(atom.grad.get, (stand_in for _, stand_in in pairs)))
+            jacobians: list[Any] = list(map(atom.grad.get, (stand_in for _, stand_in in pairs)))
             if all(jacobian is not None for jacobian in jacobians):
-                slopes = [J * price if np.isscalar(J) else J @ flat(price) for J in jacobians]
+                slopes = [J @ flat(price) if sp.issparse(J) else J * flat(price) for J in jacobians]
                 if all(np.isfinite(slope).all() for slope in slopes):
                     return [(arg, s.reshape(arg.shape, order="F")) for (arg, _), s in zip(pairs, slopes, strict=True)]
         raise ValueError(f"{type(node).__name__} in a concave term has no slope at the current point.")

@@ -24,6 +24,8 @@ TINY = 40_000
 QUICK_BASIS, QUICK_ROWS = 60, 1000
 # HiGHS factors a larger basis far more slowly than LAPACK solves the same equations.
 SMALL_BASIS = 400
+# Past this it can take longer than solving the whole LP, and the interior point is accurate enough to certify.
+LARGEST_BASIS = 2000
 
 
 def suits(program: Program) -> bool:
@@ -73,5 +75,6 @@ def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | Non
         return None
     if not hinges.is_linear:
         return finish_on_active_set(hinges, point)
-    is_large = np.count_nonzero(point.column_firmness > 1) > SMALL_BASIS
-    return (is_large and finish_on_active_set(hinges, point)) or finish_at_vertex(hinges, point, budget)
+    basis = np.count_nonzero(point.column_firmness > 1)
+    exact = finish_on_active_set(hinges, point) if basis > SMALL_BASIS else None
+    return exact or (finish_at_vertex(hinges, point, budget) if basis <= LARGEST_BASIS else None)

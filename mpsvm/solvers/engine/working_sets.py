@@ -14,6 +14,7 @@ from mpsvm.solvers.engine.interior import solve_interior
 
 ROUGH = 1e-2  # the accuracy that is enough to choose a working set
 LARGE_ORDER = 1500
+CHEAP_PIVOTS = 60  # with no more columns, the simplex method mends a few wrong rows faster than another solve
 
 
 class _Round(NamedTuple):
@@ -50,7 +51,7 @@ def _with_all_columns(program: HingeProgram, accuracy: float, budget: Budget) ->
     if points >= 3 * size and size >= 6 * columns:
         return _by_sample(program, size, accuracy, budget)
     if min(points, program.is_weight.sum()) > LARGE_ORDER and not program.is_linear:
-        return _by_support_rows(program, accuracy, budget)
+        return _by_support_rows(program, accuracy, budget) or solve_interior(program, accuracy, budget)
     return solve_interior(program, accuracy, budget)
 
 
@@ -128,7 +129,7 @@ def _by_sample(program: HingeProgram, size: int, accuracy: float, budget: Budget
         if part := solve_interior(program.restricted(band, everything, start.u), accuracy, budget, reach):
             point = start.updated(band, everything, part)
             wrong = ~band & (program.row_violations(point.x, point.u) > accuracy)
-            if wrong.sum() <= columns * program.is_linear:  # the simplex method mends a few
+            if wrong.sum() <= columns * (program.is_linear and columns <= CHEAP_PIVOTS):
                 return point
             if wrong.sum() < width / 4:
                 band |= wrong
