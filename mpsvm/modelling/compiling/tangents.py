@@ -43,7 +43,7 @@ class Tangents:
         slopes = [slope for node, price in self._parts for slope in self._slopes(node, price)]
         value -= sum(np.sum(slope * to_dense(node.value)) for node, slope in slopes)
         lines = [self._expressions.affine(node) * flat(slope) for node, slope in slopes]
-        return Affine.stacked([constant(value), *lines])
+        return Affine.stacked([constant(np.asarray(value)), *lines])
 
     def _slopes(self, node: Any, price: Array) -> list[Part]:
         """The chain rule, from ``sum(price * node)`` down to its affine arguments."""
