@@ -1,0 +1,1 @@
+"""Files: tables of data, saved models, and exported programs."""
