@@ -1,7 +1,6 @@
-"""Prior knowledge: rules, their regions, their place in a model, and the audit of a classifier."""
+"""Prior knowledge: rules, their regions, and the audit of a classifier. Only the module `model` needs CVXPY."""
 
 from mpsvm.knowledge.audit import RuleAudit, audit_by_search, audit_linear
-from mpsvm.knowledge.model import knowledge_model
 from mpsvm.knowledge.region import Region
 from mpsvm.knowledge.resolve import check_consistent, check_domain, resolve_rules
 from mpsvm.knowledge.rule import Rule, rule_classes
@@ -15,7 +14,6 @@ __all__ = [
     "audit_linear",
     "check_consistent",
     "check_domain",
-    "knowledge_model",
     "read_rules",
     "resolve_rules",
     "rule_classes",

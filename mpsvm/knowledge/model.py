@@ -34,7 +34,7 @@ def knowledge_model(
     A finite price gives the one term "knowledge". An infinite one gives constraints named "knowledge...".
 
     >>> import cvxpy as cp
-    >>> from mpsvm.knowledge import Rule, knowledge_model, resolve_rules
+    >>> from mpsvm.knowledge import Rule, resolve_rules
     >>> regions = resolve_rules([Rule("a >= 5", 1), Rule("a <= 0", -1)], ["a"], classes=[-1, 1])
     >>> w, b = cp.Variable(1), cp.Variable()
     >>> terms, _ = knowledge_model(regions, [1, -1], w, b, price=10)

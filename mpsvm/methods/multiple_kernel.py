@@ -1,7 +1,6 @@
 """Learning a combination of kernels (Lanckriet et al., 2004; Cortes, Mohri and Rostamizadeh, 2009)."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
 import cvxpy as cp
@@ -9,21 +8,13 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.modelling.classifier import ModelClassifier
-from mpsvm.modelling.kernel_map import weighted_sum
+from mpsvm.modelling.kernel_map import product, squared_sum, weighted_sum
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import one_of
 from mpsvm.modelling.special import solved_by
 from mpsvm.special.multiple_kernels import WEIGHT_SEARCH
 
 MOST_DECLARED_SDP_ROWS = 100  # a general solver's memory grows as the fourth power of the rows
-
-
-def product(matrices: list[Array], weights: Array) -> Array:
-    return reduce(np.multiply, matrices)
-
-
-def squared_sum(matrices: list[Array], weights: Array) -> Array:
-    return weighted_sum(matrices, weights) ** 2
 
 
 class MultipleKernelSVM(ModelClassifier):

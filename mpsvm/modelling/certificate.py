@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import cvxpy as cp
 import numpy as np
 
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.duality import lower_bound
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 BEST_TO_WORST = ("optimal", "local", "approximate", "inaccurate", "time_limit")
 
@@ -77,7 +79,7 @@ def relative_gap(objective: float, program: Program, answer: Answer) -> float:
 
 
 @np.errstate(all="ignore")
-def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answer: Answer) -> float:
+def worst_violation(constraints: Iterable["cp.Constraint"], program: Program, answer: Answer) -> float:
     """Measured on the declared constraints, at the values that their variables hold.
 
     The conditioned program's rows count too: in the user's units, weights may be so small that all pass.
@@ -89,7 +91,9 @@ def worst_violation(constraints: Iterable[cp.Constraint], program: Program, answ
     return float(worst) if np.isfinite(worst) else np.inf
 
 
-def _violation(constraint: cp.Constraint) -> float:
+def _violation(constraint: "cp.Constraint") -> float:
+    import cvxpy as cp  # a saved model has a certificate, and predicts without CVXPY
+
     if 0 in constraint.shape:
         return 0.0
     sides = [to_dense(side.value) for side in constraint.args]

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels import Linear
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.kernel_map import KernelMap, ManyKernelMap
-from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.multiclass import code_for
+
+if TYPE_CHECKING:  # predicting needs no CVXPY
+    from mpsvm.modelling.solving import Solution
 
 _STORED = "coef_", "dual_coef_", "basis_", "estimators_", "_kernel_map", "_share"
 _TWO_CLASSES = code_for(2, "ovo")
@@ -87,7 +89,7 @@ def store(
     for p, (part, sides, solution) in enumerate(zip(parts, code.T, solutions, strict=True)):
         part.classes_ = np.array([False, True]) if sides.all() else data.classes[sides != 0]
         part._code, part.knowledge = _TWO_CLASSES, None  # the rules' labels are not this part's
-        _share_function(estimator, p, part)
+        share_function(estimator, p, part)
         is_own = np.append(sides != 0, sides.all())[data.given_labels]
         _store_evidence(part, solution, data, sides, is_own)
         support[np.flatnonzero(is_own)[part.support_]] = True
@@ -101,7 +103,7 @@ def store_functions(
     intercepts: Array,
     standardizer: Standardizer,
     mapping: KernelMap | None,
-    solutions: Sequence[Solution] = (),
+    solutions: Sequence["Solution"] = (),
 ) -> None:
     if estimator.joint and len(weights) == 2:  # two classes have one function
         weights, intercepts = np.diff(weights, axis=0), np.diff(intercepts)
@@ -126,7 +128,8 @@ def _primal_weights(dual_coef: Array, mapping: KernelMap, solutions: Sequence[An
     return weights
 
 
-def _share_function(whole: Any, p: int, part: Any) -> None:
+def share_function(whole: Any, p: int, part: Any) -> None:
+    """Make `part` the classifier of the whole's two-class problem number `p`."""
     part.intercept_ = whole.intercept_[[p]]
     if hasattr(whole, "kernel_weights_"):
         part.kernel_weights_ = whole.kernel_weights_[p]
@@ -138,7 +141,7 @@ def _share_function(whole: Any, p: int, part: Any) -> None:
         part._share = _Share(whole.basis_, points, whole._kernel_map and whole._kernel_map.of_problem(p))
 
 
-def _store_evidence(part: Any, solution: Solution, data: TrainingSet, sides: Array, is_own: Array) -> None:
+def _store_evidence(part: Any, solution: "Solution", data: TrainingSet, sides: Array, is_own: Array) -> None:
     """Rows are numbered as in a fit on this problem's classes alone, with the rows of weight zero counted."""
     sign = -1 if part.maximizes else 1
     part.objective_, part.terms_ = sign * solution.objective, {k: sign * v for k, v in solution.terms.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -58,6 +59,14 @@ def weighted_sum(matrices: list[Array], weights: Array) -> Array:
         if weight:
             total += weight * matrix
     return total
+
+
+def product(matrices: list[Array], weights: Array) -> Array:
+    return reduce(np.multiply, matrices)
+
+
+def squared_sum(matrices: list[Array], weights: Array) -> Array:
+    return weighted_sum(matrices, weights) ** 2
 
 
 @dataclass(frozen=True)

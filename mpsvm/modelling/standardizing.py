@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.modelling.model import Model
 from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, scale_columns, to_dense
+
+if TYPE_CHECKING:
+    from mpsvm.modelling.model import Model
 
 CHEAP_ENTRIES = 2**18
 
@@ -58,7 +59,7 @@ class Standardizer:
         X = self.up_to_remainder(X)
         return to_dense(X) - self.remainder if self.remainder.any() else X
 
-    def formulate(self, build: Callable[[Callable[[Matrix], Matrix]], Model], rows: Matrix) -> Model:
+    def formulate(self, build: Callable[[Callable[[Matrix], Matrix]], "Model"], rows: Matrix) -> "Model":
         """The model of the standardised `rows`, where `build(transform)` is that of the transformed ones.
 
         Sparse data stays sparse if the model's intercept can take up the remainder. That is tried on as many
@@ -75,8 +76,10 @@ class Standardizer:
         return build(self.exactly)
 
 
-def _agree(model: Model, shifted: Model, nudge: Array) -> bool:
+def _agree(model: "Model", shifted: "Model", nudge: Array) -> bool:
     """Whether, at a random point, subtracting `nudge` from the data just moves the intercept."""
+    import cvxpy as cp  # a saved model standardises without CVXPY
+
     ours, theirs = model.variables(), shifted.variables()
     is_free = isinstance(shifted.b, cp.Variable) and not any(shifted.b.attributes.values())
     if not is_free or [v.shape for v in ours] != [v.shape for v in theirs]:
@@ -87,7 +90,7 @@ def _agree(model: Model, shifted: Model, nudge: Array) -> bool:
         twin.save_value(value)
     shifted.b.save_value(model.b.value + nudge @ model.w.value)
 
-    def values(of: Model) -> Array:
+    def values(of: "Model") -> Array:
         sides = [side for constraint in of.constraints.values() for side in constraint.args]
         return np.concatenate([value for part in [*of.terms.values(), *sides] for value in _values(part)])
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.errors import InfeasibleError
-from mpsvm.knowledge import Region, knowledge_model
+from mpsvm.knowledge import Region
+from mpsvm.knowledge.model import knowledge_model
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.model import Model, checked
 from mpsvm.modelling.solving import CompiledModel, Solution

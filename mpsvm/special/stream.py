@@ -27,6 +27,7 @@ from mpsvm.special.reading import read_rows
 from mpsvm.special.rows import Block, Rows, rows_of
 
 MOST_COLUMNS = 10_000  # a block's moments then take 800 MB
+BY_CLASS = "whether class_weight, balance or multiclass='ovo' is used"  # a setting, as messages name it
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,7 @@ class Stream:
 def _settings(estimator: Any) -> dict[str, Any]:
     """What a stream's moments depend on."""
     names = ["kernel"] + ["gamma", "degree", "coef0", "standardize"] * (estimator.kernel != "linear")
-    apart = "whether class_weight, balance or multiclass='ovo' is used"
-    return {name: getattr(estimator, name) for name in names} | {apart: weighs_classes_apart(estimator)}
+    return {name: getattr(estimator, name) for name in names} | {BY_CLASS: weighs_classes_apart(estimator)}
 
 
 class LearnsIncrementally(SolvedByProximal):
@@ -177,7 +177,7 @@ class LearnsIncrementally(SolvedByProximal):
 
 
 def _summary(estimator: Any, stream: Stream, rows: Rows) -> Summary:
-    rows, by_class = through(stream.kernel_map, rows), list(stream.settings.values())[-1]
+    rows, by_class = through(stream.kernel_map, rows), stream.settings[BY_CLASS]
     if rows.columns > MOST_COLUMNS:
         raise ValueError(
             f"A stream keeps a matrix of columns by columns, and {rows.columns:,} are too many. Use fit, fewer "

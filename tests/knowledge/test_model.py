@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mpsvm.knowledge import Region, Rule, audit_linear, knowledge_model, resolve_rules
+from mpsvm.knowledge import Region, Rule, audit_linear, resolve_rules
+from mpsvm.knowledge.model import knowledge_model
 
 inf = np.inf
 NAMES = ["a", "b", "c"]
