@@ -76,5 +76,6 @@ def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | Non
     if not hinges.is_linear:
         return finish_on_active_set(hinges, point)
     basis = np.count_nonzero(point.column_firmness > 1)
-    exact = finish_on_active_set(hinges, point) if basis > SMALL_BASIS else None
+    is_vertex = basis == np.count_nonzero(point.row_firmness <= 1)  # as many equations as unknowns
+    exact = finish_on_active_set(hinges, point) if basis > (QUICK_BASIS if is_vertex else SMALL_BASIS) else None
     return exact or (finish_at_vertex(hinges, point, budget) if basis <= LARGEST_BASIS else None)

@@ -85,13 +85,14 @@ def _generate(
     wanted, best = ROUGH, -np.inf
     while result := solve(working, wanted):
         violations = np.where(working, -np.inf, result.violations)
-        violated, used = violations > accuracy, int(np.count_nonzero(result.use > 1))
+        use = np.where(required, 0, result.use)  # slacks that a constraint ties together say nothing of the weights
+        violated, used = violations > accuracy, int(np.count_nonzero(use > 1))
         if budget.spent or (wanted == accuracy and violated.sum() <= 2 * is_linear):  # the simplex adds a few
             return result.point
         if violated.sum() <= used / 2:
             wanted = accuracy
         if result.progress > best + 2 * ROUGH * abs(result.progress):  # only then, so that this cannot cycle
-            working = required | (working & smallest(-result.use, 3 * used // 2 + 20))
+            working = required | (working & smallest(-use, 3 * used // 2 + 20))
         best, count = max(best, result.progress), max(used, 60)
         worst = smallest(-violations, min(count, 2 * int(violated.sum()) + used // 4))
         # The worst tend to be near copies of each other, so others that would help join them.
