@@ -3,6 +3,8 @@ from . import kernels as kernels
 from .errors import ConstantClassifierWarning as ConstantClassifierWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import UnboundedError as UnboundedError
+from .files.saved import load as load
+from .files.saved import save as save
 from .knowledge import Rule as Rule
 from .knowledge import RuleAudit as RuleAudit
 from .knowledge import read_rules as read_rules

@@ -23,7 +23,7 @@ class Machine:
     """`members` gives each slot's row in the kernel matrix that the methods are passed."""
 
     def __init__(self, progress: Array, cache_bytes: float) -> None:
-        self.progress, self._cache_bytes = progress, cache_bytes
+        self.progress, self.cache_bytes = progress, cache_bytes
         self.members = np.zeros(0, int)
         self.slots = Slots(*np.zeros((len(Slots._fields), 0)))
         self.empty_cache()
@@ -73,7 +73,7 @@ class Machine:
     def expect(self, rows: int, goal: float) -> None:
         """Make room for so many more rows. After each, steps are to go on until the violation is below `goal`."""
         self.progress["goal"] = goal
-        slots = min(len(self.members) + rows, int((self._cache_bytes / 8) ** 0.5))
+        slots = min(len(self.members) + rows, int((self.cache_bytes / 8) ** 0.5))
         if slots > self._K.shape[1]:
             self._widen_cache(max(slots, 2 * len(self.members)))
 
@@ -122,9 +122,9 @@ class Machine:
     def _widen_cache(self, slots: int) -> None:
         """Start again with longer lines, in the same memory: touching new pages costs more than refilling them."""
         width = max(4 * CHUNK, slots) | 8  # lines 2ⁿ bytes apart would collide in the processor's caches
-        lines = int(min(width, max(2 * CHUNK, self._cache_bytes // (8 * width))))
+        lines = int(min(width, max(2 * CHUNK, self.cache_bytes // (8 * width))))
         if len(self._buffer) < lines * width:
-            self._buffer = np.empty(max(lines * width, int(min(self._cache_bytes // 8, 16 * width**2))))
+            self._buffer = np.empty(max(lines * width, int(min(self.cache_bytes // 8, 16 * width**2))))
         self._K, self._last_use = self._buffer[: lines * width].reshape(lines, width), np.zeros(lines, int)
         self.slots.line[:] = NOBODY
 
