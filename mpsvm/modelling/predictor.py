@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
+from mpsvm.modelling.summary import Summary, summarize
 from mpsvm.modelling.threads import free_cores
 from mpsvm.modelling.training_set import checked_points
 from mpsvm.multiclass import class_scores
@@ -40,6 +42,7 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
+        """The label with the highest score."""
         scores = self.decision_function(X)
         return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 
@@ -50,6 +53,36 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         if is_alike and sample_weight is None and np.isin(y, self.classes_).all():
             return float(np.mean(predicted == y))  # in a search, scikit-learn's checks would take as long as the fit
         return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+    def summary(self, rules: Any = None) -> Summary:
+        """The classifier in the data's names and units, its certificate, and which rules (by default, its own) hold.
+
+        >>> from mpsvm import NearestMeans
+        >>> print(NearestMeans().fit([[0], [1], [3], [4]], ["no", "no", "yes", "yes"]).summary())
+        NearestMeans()
+        <BLANKLINE>
+        Classifier
+          Predicts yes where f > 0, else no.
+          f is the intercept plus each feature times its weight.
+          Features used: 1 of 1.
+            x0            3
+            (intercept)  -6
+        """
+        check_is_fitted(self)
+        if rules is not None and not hasattr(self, "audit"):
+            raise TypeError(f"{type(self).__name__} cannot audit rules. A ModelClassifier, such as OneNormSVM, can.")
+        return summarize(self, self.audit(rules) if hasattr(self, "audit") else [])
+
+    def _repr_html_inner(self) -> str:
+        """What scikit-learn's `_repr_html_` returns: here the summary, once there is one."""
+        try:
+            return self.summary()._repr_html_()
+        except NotFittedError:
+            return super()._repr_html_inner()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        # There is no `_repr_html_` after sklearn.set_config(display="text").
+        return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})
 
     def _scores(self, X: Matrix) -> Array:
         if self._kernel_map is None:
