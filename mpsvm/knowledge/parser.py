@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, pairwise, product
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpsvm.knowledge.formula import FUNCTIONS, Formula, Operand
-from mpsvm.knowledge.spelling import mask_names, shorten, unmask_names
+from mpsvm.knowledge.spelling import TEXT, mask_names, shorten, unmask_names
 
 MAX_LENGTH = 100_000
 MAX_DEPTH = 500  # of the syntax tree, in which each term of a sum is one level
@@ -41,6 +42,18 @@ class Inequality(NamedTuple):
     features: tuple[str | int, ...]
     coefficients: tuple[float, ...]
     bound: float
+
+
+class Indicator(str):
+    """The name of the 0/1 feature that says whether a text column has one category, such as `colour=red`."""
+
+    column: str
+
+    @classmethod
+    def of(cls, column: str, category: str) -> "Indicator":
+        name = cls(f"{column}={category}")
+        name.column = column
+        return name
 
 
 Branch = tuple[Inequality | Formula, ...]
@@ -125,6 +138,11 @@ class _Reader:
             case ast.BoolOp(connective, operands):
                 parts = (self.branches(operand, negated) for operand in operands)
                 return _join(parts, conjunction=isinstance(connective, ast.And) != negated)
+            case ast.Compare(ast.Name(left), [ast.Eq() | ast.NotEq() as operator], [ast.Name(right)]) if (
+                indicator := self.indicator(left, right) or self.indicator(right, left)
+            ):
+                value = float(isinstance(operator, ast.Eq) != negated)
+                return [(Inequality((indicator,), (1.0,), value), Inequality((indicator,), (-1.0,), -value))]
             case ast.Compare(first, operators, others):
                 sides = pairwise(map(self.expression, [first, *others]))
                 links = (
@@ -133,6 +151,14 @@ class _Reader:
                 )
                 return _join(links, conjunction=not negated)
         raise self.error(node, "is not a comparison; compare it with <=, >= or ==, as in smoker == 1")
+
+    def indicator(self, column: str, category: str) -> Indicator | None:
+        if column not in self.spellings or self.is_text(column) or not self.is_text(category):
+            return None
+        return Indicator.of(self.spellings[column].strip("`"), self.spellings[category][1:-1])
+
+    def is_text(self, placeholder: str) -> bool:
+        return bool(re.fullmatch(TEXT, self.spellings.get(placeholder, "")))
 
     def compare(self, node: ast.expr, difference: _Affine | Formula, operator: type, negated: bool) -> Branch:
         if negated:
@@ -162,6 +188,11 @@ class _Reader:
 
     def expression(self, node: ast.expr) -> _Affine | Formula:
         match node:
+            case ast.Name(placeholder) if self.is_text(placeholder):
+                raise self.error(
+                    node,
+                    'is text, which only a text column can equal, as in colour == "red"; a name goes in backquotes',
+                )
             case ast.Name(placeholder) if placeholder in self.spellings:
                 return _Affine({self.spellings[placeholder].strip("`"): 1.0})
             case ast.Constant(int() | float() as number):

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from mpsvm.errors import InfeasibleError
 from mpsvm.knowledge.formula import Formula
 from mpsvm.knowledge.geometry import find_point
-from mpsvm.knowledge.parser import Branch, Inequality
+from mpsvm.knowledge.parser import Branch, Indicator, Inequality
 from mpsvm.knowledge.region import Region, describe_point
 from mpsvm.knowledge.rule import Rule, as_rules, mention
 from mpsvm.knowledge.spelling import shorten
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
-Domain = Bounds | Mapping[str, Bounds] | None
+Domain = Bounds | Mapping[str, Bounds | str] | None
+ONE_HOT = "one-hot"  # in a domain: of the features `name=category`, exactly one is 1 and the others are 0
 
 
 def resolve_rules(
@@ -38,13 +39,14 @@ def resolve_rules(
     class_list = np.asarray(classes).tolist()
     no_lower, no_upper = check_domain(None, feature_names)
     regions = []
-    for rule_index, rule in enumerate(as_rules(rules)):
+    choices = _choices(rules := as_rules(rules), domain, columns)
+    for rule_index, rule in enumerate(rules):
         _check_features(rule, columns, len(feature_names))
         label = _class_index(rule, class_list)
         whole_domain = Region(rule, label, lower, upper, np.empty((0, len(lower))), np.empty(0), rule_index)
-        if inside := _nonempty_branches(whole_domain, columns):
+        if inside := _nonempty_branches(whole_domain, columns, choices):
             regions += inside
-        elif _nonempty_branches(replace(whole_domain, lower=no_lower, upper=no_upper), columns):
+        elif _nonempty_branches(replace(whole_domain, lower=no_lower, upper=no_upper), columns, choices):
             raise ValueError(
                 f"The rule {mention(rule)} is empty within the domain: every point that meets its condition "
                 "lies outside. Widen the domain, or correct the rule."
@@ -60,7 +62,8 @@ def resolve_rules(
 def check_domain(domain: Domain, feature_names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The lower and upper bound of each feature, from None, `(low, high)` or `{name: (low, high)}`.
 
-    A side is a number or one number per feature. None or an infinity leaves it open.
+    A side is a number or one number per feature. None or an infinity leaves it open. In place of bounds,
+    "one-hot" declares a text column, whose features are named as `colour=red` is.
 
     >>> from mpsvm.knowledge import check_domain
     >>> check_domain({"age": (0, None)}, ["age", "change"])
@@ -70,9 +73,11 @@ def check_domain(domain: Domain, feature_names: Sequence[str]) -> tuple[np.ndarr
     if isinstance(domain, Mapping):
         columns = _columns(feature_names)
         for name, bounds in domain.items():
-            if name not in columns:
-                raise _unknown_feature("The domain", name, columns)
-            lower[[columns[name]]], upper[[columns[name]]] = _sides(bounds, 1)
+            is_text = isinstance(bounds, str) and bounds == ONE_HOT
+            where = list(_categories(name, columns).values()) if is_text else [columns[name]] if name in columns else []
+            if not where:
+                raise _unknown_feature("The domain", f"{name}=..." if is_text else name, columns)
+            lower[where], upper[where] = _sides((0, 1) if is_text else bounds, 1)
     elif domain is not None:
         lower, upper = _sides(domain, len(feature_names))
     valid = (lower <= upper) & (lower < np.inf) & (upper > -np.inf)
@@ -121,6 +126,24 @@ def _columns(feature_names: Sequence[str]) -> dict[Hashable, int]:
     return {name: j for j, name in enumerate(feature_names)}
 
 
+def _categories(column: Hashable, columns: Mapping[Hashable, int]) -> dict[str, int]:
+    """The categories of a text column, each with the place of its 0/1 feature."""
+    prefix = f"{column}="
+    return {str(name).removeprefix(prefix): j for name, j in columns.items() if str(name).startswith(prefix)}
+
+
+def _choices(rules: list[Rule], domain: Domain, columns: Mapping[Hashable, int]) -> list[np.ndarray]:
+    """The features of each text column that the domain declares, or that a rule compares with a category."""
+    declared = domain.items() if isinstance(domain, Mapping) else ()
+    names = {name for name, bounds in declared if isinstance(bounds, str)}
+    names |= {name.column for rule in rules for name in _names(rule) if isinstance(name, Indicator)}
+    return [np.array(list(found.values())) for name in sorted(names) if (found := _categories(name, columns))]
+
+
+def _names(rule: Rule) -> list[Any]:
+    return [name for branch in rule.branches for inequality in branch for name in inequality.features]
+
+
 def _sides(bounds: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     def side(values: Any, open_end: float) -> np.ndarray:
         entries = np.asarray(values, dtype=object)
@@ -138,9 +161,9 @@ def _sides(bounds: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _check_features(rule: Rule, columns: Mapping[Hashable, int], count: int) -> None:
     if rule.width is None:
-        names = {name for branch in rule.branches for inequality in branch for name in inequality.features}
-        if unknown := [name for name in names if name not in columns]:
-            raise _unknown_feature(f"The rule {mention(rule)}", min(unknown), columns)
+        if unknown := {name for name in _names(rule) if name not in columns}:
+            name = min(unknown, key=lambda name: (not _categories(name, columns), name))  # colour, in colour == red
+            raise _unknown_feature(f"The rule {mention(rule)}", name, columns)
     elif rule.width != count:
         raise ValueError(
             f"In the rule {mention(rule)}, B has {rule.width} columns, but there are {count} features. "
@@ -149,7 +172,15 @@ def _check_features(rule: Rule, columns: Mapping[Hashable, int], count: int) -> 
 
 
 def _unknown_feature(subject: str, name: Hashable, columns: Mapping[Hashable, int]) -> ValueError:
-    known = {str(column).casefold(): column for column in columns}
+    column = name.column if isinstance(name, Indicator) else name
+    if categories := list(_categories(column, columns)):
+        return ValueError(
+            f"{subject} gives the text column {column!r} none of its categories, which go in quotes, as in "
+            f'{column} == "{categories[0]}". They are {shorten(", ".join(map(repr, categories)), 400)}.'
+        )
+    if column in columns:
+        return ValueError(f"{subject} compares {column!r} with text, but it holds numbers. Leave the quotes out.")
+    name, known = column, {str(feature).casefold(): feature for feature in columns}
     near = get_close_matches(str(name).casefold(), known, n=1)
     suggestion = f"Did you mean {known[near[0]]!r}? " if near else ""
     return ValueError(
@@ -176,9 +207,25 @@ def _number(label: Any) -> float:
         return np.nan  # equal to nothing
 
 
-def _nonempty_branches(domain: Region, columns: Mapping[Hashable, int]) -> list[Region]:
-    regions = (_restrict(domain, branch, columns) for branch in domain.rule.branches)
+def _nonempty_branches(domain: Region, columns: Mapping[Hashable, int], choices: list[np.ndarray]) -> list[Region]:
+    regions = (_choose(_restrict(domain, branch, columns), choices) for branch in domain.rule.branches)
     return [region for region in regions if find_point(region) is not None]
+
+
+def _choose(region: Region, choices: list[np.ndarray]) -> Region:
+    """The part of a region in which each text column's features are not negative, and sum to 1."""
+    lower, upper, sums = region.lower.copy(), region.upper.copy(), []
+    for group in choices:
+        lower[group], upper[group] = np.maximum(lower[group], 0), np.minimum(upper[group], 1)
+        if lower[group].sum() == 1:  # the category is settled, and a box is simpler than a polyhedron
+            upper[group] = np.minimum(lower[group], upper[group])
+        elif upper[group].sum() == 1:
+            lower[group] = np.maximum(lower[group], upper[group])
+        else:
+            total = np.bincount(group, minlength=len(lower))
+            sums += [total, -total]
+    region = replace(region, lower=lower, upper=upper)
+    return region.cut(np.array(sums), np.tile([1, -1], len(sums) // 2)) if sums else region
 
 
 def _restrict(box: Region, branch: Branch, columns: Mapping[Hashable, int]) -> Region:

@@ -6,12 +6,10 @@ from os import PathLike
 from pathlib import Path
 
 from mpsvm.knowledge.rule import Rule
-from mpsvm.knowledge.spelling import BACKQUOTED, BARE_NAME, CONNECTIVES, outside_backquotes, shorten, tidy
+from mpsvm.knowledge.spelling import BARE_NAME, CONNECTIVES, QUOTED, outside_quotes, shorten, tidy
 
-# A quote opens only at the start of a word, so that the apostrophe in Crohn's opens nothing.
-_QUOTED = rf"""{BACKQUOTED}|(?<!\w)(?:["“„][^"“”]*["“”]|['‘][^'‘’]*['’])"""
-_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^#])*")
-_STATEMENT = re.compile(rf"if\b(?P<condition>(?:{BACKQUOTED}|[^`])*?)\bthen\b(?P<label>.*)", re.IGNORECASE)
+_BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^#])*")
+_STATEMENT = re.compile(rf"if\b(?P<condition>(?>{QUOTED}|[^`])*?)\bthen\b(?P<label>.*)", re.IGNORECASE)
 _INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})")
 
 
@@ -44,7 +42,7 @@ def read_rules(path: str | PathLike[str]) -> list[Rule]:
                     "with '#', and a rule continues on the next line only while a parenthesis is open."
                 )
             label = _label(match["label"].strip())
-            condition = outside_backquotes(_lower_connectives, tidy(match["condition"]))
+            condition = outside_quotes(_lower_connectives, tidy(match["condition"]))
             rules.append(Rule(condition, int(label) if numbered else label))
         except ValueError as error:
             raise ValueError(f"{path}, line {line_number}: {error}") from None
@@ -69,7 +67,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
         if not pending:
             start, depth = line_number, 0
         pending.append(code)
-        unquoted = re.sub(_QUOTED, "", code)
+        unquoted = re.sub(QUOTED, "", code)
         depth += unquoted.count("(") - unquoted.count(")")
         # 'then' ends a rule regardless, so that a stray parenthesis does not swallow the rules below it.
         if depth <= 0 or re.search(r"\bthen\b", unquoted, re.IGNORECASE):
@@ -84,7 +82,7 @@ def _lower_connectives(text: str) -> str:
 
 
 def _label(text: str) -> str:
-    if re.fullmatch(_QUOTED, text):
+    if re.fullmatch(QUOTED, text):
         return text[1:-1]
     if not text:
         raise ValueError("The label is missing. Write it after 'then', on the same line.")

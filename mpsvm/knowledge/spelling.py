@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 CONNECTIVES = ("and", "or", "not")
 BACKQUOTED = r"`[^`]*`"
+# A quote opens only at the start of a word, so that the apostrophe in Crohn's opens nothing.
+TEXT = r"""(?<!\w)(?:["“„][^"“”]*["“”]|['‘][^'‘’]*['’])"""
+QUOTED = f"{BACKQUOTED}|{TEXT}"
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 BARE_NAME = rf"(?<![{_LETTER}0-9.])[{_LETTER}][{_LETTER}0-9.]*"
 
@@ -15,7 +18,7 @@ _PLAIN_SYMBOLS = str.maketrans(
 # Slips that Python would report obscurely, or would read as something else.
 _CURES = {
     r"`": "a backquote is never closed; write a name as `cell size`",
-    r"[\"'“”„‘’]": "quotes have no meaning here; put a name in backquotes, and compare it with a number",
+    r"[\"'“”„‘’]": 'a quote is never closed; write a category as in colour == "red"',
     r"=[<>]": "write '<=' or '>=', with the '=' last",
     r"(?<![<>=!])=(?!=)": "'=' does not compare; write '=='",
     r"&": "'&' does not join conditions; write 'and'",
@@ -26,16 +29,16 @@ _CURES = {
 }
 
 
-def outside_backquotes(edit: Callable[[str], str], text: str) -> str:
-    """Apply `edit` to the stretches of text between backquoted names."""
-    pieces = re.split(f"({BACKQUOTED})", text)
+def outside_quotes(edit: Callable[[str], str], text: str) -> str:
+    """Apply `edit` to the stretches of text between backquoted names and quoted categories."""
+    pieces = re.split(f"({QUOTED})", text)
     pieces[::2] = map(edit, pieces[::2])
     return "".join(pieces)
 
 
 def tidy(text: str) -> str:
-    """The text on one line, with plain spaces and ASCII operators. Backquoted names stay as they are."""
-    return outside_backquotes(lambda piece: re.sub(r"\s+", " ", piece.translate(_PLAIN_SYMBOLS)), text).strip()
+    """The text on one line, with plain spaces and ASCII operators. What is quoted stays as it is."""
+    return outside_quotes(lambda piece: re.sub(r"\s+", " ", piece.translate(_PLAIN_SYMBOLS)), text).strip()
 
 
 def shorten(text: str, width: int = 120) -> str:
@@ -44,7 +47,7 @@ def shorten(text: str, width: int = 120) -> str:
 
 
 def mask_names(text: str) -> tuple[str, dict[str, str]]:
-    """Replace each feature's name by a placeholder; return the new text and what each one replaced.
+    """Replace each name and category by a placeholder; return the new text and what each one replaced.
 
     Python then never sees a name, so it cannot reject a keyword or rewrite a letter (it turns µ into μ).
     """
@@ -62,7 +65,7 @@ def mask_names(text: str) -> tuple[str, dict[str, str]]:
         spellings[placeholder] = word
         return f" {placeholder} "
 
-    masked = re.sub(f"{BACKQUOTED}|{BARE_NAME}", mask, text).strip()
+    masked = re.sub(f"{QUOTED}|{BARE_NAME}", mask, text).strip()
     for slip, cure in _CURES.items():
         if re.search(slip, masked):
             raise ValueError(cure)
