@@ -1,0 +1,186 @@
+"""The commands and their help. Each imports its work when it runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mpsvm.cli.options import (
+    MODEL_HELP,
+    Data,
+    Domain,
+    Grid,
+    Json,
+    Many,
+    ModelName,
+    Problem,
+    Reading,
+    Rules,
+    Saved,
+    option,
+    with_groups,
+)
+from mpsvm.cli.terminal import check_output, show
+
+DEFAULT_MODEL = "one-norm"
+RULE_BROKEN = 3  # the exit status of audit --check
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"mpsvm {version('mpsvm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def mpsvm(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Support vector machines from a table and rules of thumb, with a certificate and an audit.
+
+    \b
+    mpsvm fit patients.csv --target outcome --rules doctor.rules -o model.mpsvm
+    mpsvm cv patients.csv --target outcome --rules doctor.rules
+    mpsvm predict model.mpsvm new_patients.csv -o predictions.csv
+    """
+
+
+@app.command()
+@with_groups
+def fit(
+    *,
+    output: Annotated[Path | None, option("--output", "-o", value="MODEL", help="Save the classifier here.")] = None,
+    model: ModelName = DEFAULT_MODEL,
+    problem: Problem,
+    grid: Grid = None,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Fit a classifier, and print it with its certificate and audit.
+
+    Features are standardised inside the fit; weights and rules are in the data's own units. An option that names a
+    column or a parameter may be repeated.
+
+    \b
+    mpsvm fit patients.csv -t outcome -o model.mpsvm --ignore id --set C=10
+    A line of a rules file: if size >= 4 and colour == "red" then recurs
+    """
+    from mpsvm.cli.fitting import fit_and_report
+
+    _check_output(output, problem, model)
+    show(*fit_and_report(problem, reading, model, grid, output), as_json)
+
+
+@app.command()
+@with_groups
+def predict(
+    *,
+    model: Saved,
+    data: Data,
+    output: Annotated[
+        Path | None, option("--output", "-o", value="FILE", help="Write here, not to the screen.")
+    ] = None,
+    keep: Annotated[Many, option(value="COLUMN", help="Copy a column, such as an id, to the output.")] = None,
+    scores: Annotated[bool, option("--scores", help="Add the decision values.")] = False,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Write each row's predicted label, as CSV.
+
+    Columns are matched by name, and others are passed over. If DATA has labels, the accuracy goes to standard error.
+    """
+    from mpsvm.cli.predicting import write_predictions
+
+    check_output(output, [model, data])
+    write_predictions(model, data, reading, keep or [], scores, as_json, output)
+
+
+@app.command()
+@with_groups
+def cv(
+    *,
+    models: Annotated[Many, option("--model", "-m", value="NAME", help=f"{MODEL_HELP} Repeat it to compare.")] = None,
+    problem: Problem,
+    grid: Grid = None,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="The number of folds.")] = 5,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds the folds.")] = 0,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Compare models by cross-validation on the same folds.
+
+    With --rules, each model runs with and without them. A --grid is searched inside each training fold.
+
+    \b
+    mpsvm cv patients.csv -t outcome -m one-norm -m kernel -m mine.py --grid C=0.1,1,10
+    """
+    from mpsvm.cli.comparing import compare
+
+    show(*compare(problem, reading, models or [DEFAULT_MODEL], grid, folds, seed), as_json)
+
+
+@app.command()
+def audit(
+    model: Saved,
+    rules: Rules = None,
+    domain: Domain = None,
+    check: Annotated[bool, option("--check", help=f"Exit with status {RULE_BROKEN} if a rule is broken.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Check whether a saved classifier obeys rules.
+
+    By default they are the rules that it was fitted with. A broken rule comes with a counterexample.
+    """
+    from mpsvm.cli.rules import audit_saved
+
+    text, record = audit_saved(model, rules, domain or [])
+    show(text, record, as_json)
+    if check and not all(verdict["holds"] for verdict in record["rules"]):
+        raise typer.Exit(RULE_BROKEN)
+
+
+@app.command()
+@with_groups
+def export(
+    *,
+    output: Annotated[Path, option("--output", "-o", value="FILE", help="A name that ends in .lp or .mps.")],
+    model: ModelName = DEFAULT_MODEL,
+    problem: Problem,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Write the program that fit would solve, for another solver."""
+    from mpsvm.cli.fitting import export_program
+
+    _check_output(output, problem, model)
+    show(*export_program(problem, reading, model, output), as_json)
+
+
+@app.command()
+def new(
+    file: Annotated[Path, typer.Argument(metavar="FILE.py", help="The file to create.")],
+    model: Annotated[
+        str, option("--model", "-m", "--from", value="NAME", help="The stock model to copy; one-norm by default.")
+    ] = DEFAULT_MODEL,
+    as_json: Json = False,
+) -> None:
+    """Start your own formulation from a copy of a stock one."""
+    from mpsvm.cli.template import write_template
+
+    check_output(file, [])
+    show(*write_template(file, model), as_json)
+
+
+def _check_output(output: Path | None, problem: Problem, model: str) -> None:
+    from mpsvm.cli.models import source_of
+
+    check_output(output, [problem.data, problem.rules, problem.unlabeled, source_of(model)[0]])

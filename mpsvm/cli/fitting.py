@@ -1,0 +1,89 @@
+"""`mpsvm fit` and `mpsvm export`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mpsvm.cli.data import TrainingData, coding_record
+from mpsvm.cli.models import estimators_for, grids_for
+from mpsvm.cli.options import Problem, Reading
+from mpsvm.cli.rules import describe_domain, rules_of, with_rules
+from mpsvm.files.saved import save
+from mpsvm.knowledge import read_rules
+
+GRID_FOLDS = 5
+
+Report = tuple[str, dict[str, Any]]  # for people, and for --json
+
+
+def fit_and_report(
+    problem: Problem, reading: Reading, model: str, grid: list[str] | None, output: Path | None
+) -> Report:
+    [estimator] = estimators_for([model], problem.settings)
+    [choices] = grids_for([estimator], grid)
+    rules = read_rules(problem.rules) if problem.rules else []
+    data = TrainingData(problem, reading, may_stream=not (rules or choices) and _can_stream(estimator, problem))
+    clf = with_rules(estimator, rules, data.coding, problem.domain)
+    if data.is_streamed:
+        for rows in data.parts():
+            X, y, keywords = data.arguments(rows, data.coding)
+            clf.partial_fit(X, y, **keywords)
+        accuracy = None  # it would take another pass
+    else:
+        X, y, keywords = data.arguments(data.whole(), data.coding)
+        clf = tuned(clf, choices, X, y, keywords) if choices else _fit_with_progress(clf, X, y, keywords)
+        accuracy = clf.score(X, y)
+    (about_data, record), summary = data.described(), clf.summary()
+    if output:
+        has_own_domain = getattr(estimator, "domain", None) is not None
+        save(clf, output, coding_record(data.coding) | ({} if has_own_domain else {"bounds": problem.domain or []}))
+
+    closing = [describe_domain(clf.domain)] if rules_of(clf) else []
+    if not all(verdict.holds for verdict in summary.rules) and clf.knowledge_weight != np.inf:
+        closing.append("Rules are soft. To enforce them, give --set knowledge_weight=inf.")
+    if accuracy is not None:
+        closing.append(f"Accuracy on the training rows: {accuracy:.1%}. 'mpsvm cv' estimates it on new ones.")
+    closing.append(f"Saved as {output}." if output else "Not saved: give -o MODEL for that.")
+    extras = {"data": record, "training_accuracy": accuracy, "saved": output and str(output)}
+    return "\n\n".join([about_data, str(summary), "\n".join(closing)]), summary.to_dict() | extras
+
+
+def tuned(estimator: Any, choices: dict[str, list[Any]], X: Any, y: Any, keywords: dict[str, Any]) -> Any:
+    """The estimator, fitted with the choices that do best in a cross-validation on these rows."""
+    from sklearn.model_selection import StratifiedKFold
+
+    from mpsvm.search import WarmGridSearchCV
+
+    folds = StratifiedKFold(GRID_FOLDS, shuffle=True, random_state=0)
+    return WarmGridSearchCV(estimator, choices, folds, error_score="raise").fit(X, y, **keywords).best_estimator_
+
+
+def export_program(problem: Problem, reading: Reading, model: str, output: Path) -> Report:
+    [estimator] = estimators_for([model], problem.settings)
+    if not hasattr(estimator, "export"):
+        raise ValueError(f"{type(estimator).__name__} is not defined by a program, so there is none to export.")
+    data = TrainingData(problem, reading)
+    clf = with_rules(estimator, read_rules(problem.rules) if problem.rules else [], data.coding, problem.domain)
+    X, y, keywords = data.arguments(data.whole(), data.coding)
+    files = list(map(str, clf.export(X, y, output, **keywords)))
+    units = " Its features are standardised, unless you give --set standardize=false." * clf.standardize
+    return f"Wrote {', '.join(files)}.{units}", {"files": files, "standardized": clf.standardize}
+
+
+def _can_stream(estimator: Any, problem: Problem) -> bool:
+    """Whether learning block by block gives the result of one fit."""
+    from mpsvm.modelling.special import why_not_special
+    from mpsvm.special.stream import LearnsIncrementally
+
+    if not isinstance(estimator, LearnsIncrementally) or why_not_special(estimator):
+        return False
+    clf: Any = estimator
+    return clf.kernel == "linear" and not (clf.refine or clf.window or problem.unlabeled)
+
+
+def _fit_with_progress(clf: Any, X: Any, y: Any, keywords: dict[str, Any]) -> Any:
+    if not (sys.stderr.isatty() and hasattr(clf, "verbose")):
+        return clf.fit(X, y, **keywords)
+    return clf.set_params(verbose=True).fit(X, y, **keywords).set_params(verbose=False)

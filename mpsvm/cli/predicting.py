@@ -1,0 +1,123 @@
+"""`mpsvm predict`, a block at a time. Nothing here imports CVXPY."""
+
+import csv
+import io
+import json
+import re
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array
+from mpsvm.cli.data import AnyCoding, blocks_like, saved_coding
+from mpsvm.cli.options import Reading
+from mpsvm.cli.terminal import printable, progress, tell
+from mpsvm.files.atomic import atomic_write
+from mpsvm.files.rows import Rows, classes_of
+from mpsvm.files.saved import load_predictor, read_metadata
+from mpsvm.files.tables import listed, plain_name
+
+Column = tuple[list[Any], Array]  # distinct values, and each row's index among them, or -1 for none
+
+
+def write_predictions(
+    model: Path, data: Path, reading: Reading, keep: list[str], scores: bool, as_json: bool, output: Path | None
+) -> None:
+    clf = load_predictor(model)
+    coding, keep = saved_coding(read_metadata(model), clf), list(map(plain_name, keep))
+    spellings = {value: label for label, value in classes_of(list(coding.labels)).items()}
+    labels = [spellings.get(value, str(value)) for value in clf.classes_.tolist()]
+    score_names = ["score"] if len(labels) == 2 else [f"score_{label}" for label in labels]
+    names = [*keep, "prediction", *score_names * scores]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"The output would have two columns named {repeated[0]!r}. Do not --keep it.")
+    tally: Counter[str] = Counter()
+
+    def predicted() -> Iterator[list[Column]]:
+        for block in progress(blocks_like(coding, data, reading, keep), f"Reading {data.name}", "blocks"):
+            parts = [
+                _decide(clf, coding, rows, reading, labels, tally)
+                for rows in coding.rows(block, reading.missing, False)
+            ]
+            codes, values = map(np.concatenate, zip(*parts, strict=True))
+            places = np.where(codes < 0, -1, np.arange(len(codes)))
+            shown = [(column.tolist(), places) for column in values.T] if scores else []
+            yield [*(block.categories(name) for name in keep), (labels, codes), *shown]
+
+    blocks = predicted()
+    first = next(blocks)  # most faults are found before anything is written
+    with _opened(output) as file:
+        (_write_json if as_json else _write_csv)(file, names, chain([first], blocks))
+    if tally["gaps"]:
+        done = "filled with the training mean" if reading.missing == "fill" else "left without a prediction"
+        tell(f"warning: Rows with a missing value or an unseen category, {done}: {tally['gaps']:,}.")
+    if tally["labelled"]:
+        share = tally["right"] / tally["labelled"]
+        tell(f"Accuracy: {share:.1%}, {tally['right']:,} of the {tally['labelled']:,} rows with a label.")
+
+
+def _decide(
+    clf: Any, coding: AnyCoding, rows: Rows, reading: Reading, labels: list[str], tally: Counter[str]
+) -> tuple[Array, Array]:
+    """Each row's class, or -1 if it is dropped, and its decision values."""
+    is_kept = rows.is_complete | (reading.missing == "fill")
+    codes, values = np.full(len(rows), -1), np.zeros((len(rows), 1 if len(labels) == 2 else len(labels)))
+    if is_kept.any():
+        X = coding.filled(kept := rows[is_kept])
+        decisions = clf.decision_function(X if sp.issparse(X) or hasattr(clf, "feature_names_in_") else X.to_numpy())
+        values[is_kept] = decisions.reshape(len(kept), -1)
+        codes[is_kept] = decisions > 0 if decisions.ndim == 1 else decisions.argmax(axis=1)
+        given = kept.labels.remove_unused_categories()
+        if strangers := set(given.categories) - {"", *labels}:
+            warnings.warn(f"The labels {listed(sorted(strangers))} are not among the model's classes.", stacklevel=1)
+        truth = given.set_categories(labels).codes
+        tally.update(labelled=int((given != "").sum()), right=int((truth == codes[is_kept]).sum()))
+    tally.update(gaps=int((~rows.is_complete).sum()))
+    return codes, values
+
+
+def _opened(output: Path | None) -> AbstractContextManager[IO[str]]:
+    if output:
+        return atomic_write(output, newline="")
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
+    return nullcontext(sys.stdout)
+
+
+def _write_csv(file: IO[str], names: list[str], blocks: Iterator[list[Column]]) -> None:
+    def safe(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return inert(printable(value) if is_terminal else value)
+
+    writer, is_terminal = csv.writer(file, lineterminator="\n"), file.isatty()
+    writer.writerow(map(safe, names))
+    for columns in blocks:
+        writer.writerows(_rows([(list(map(safe, values)), codes) for values, codes in columns]))
+    file.flush()
+
+
+def _write_json(file: IO[str], names: list[str], blocks: Iterator[list[Column]]) -> None:
+    rows = (row for columns in blocks for row in _rows(columns))
+    for number, row in enumerate(rows):
+        file.write((",\n" if number else "[\n") + json.dumps(dict(zip(names, row, strict=True))))
+    file.write("\n]\n")
+    file.flush()
+
+
+def _rows(columns: list[Column]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(np.array([*values, None], object)[codes].tolist() for values, codes in columns), strict=True)
+
+
+def inert(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    is_number = re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) and not is_number else text

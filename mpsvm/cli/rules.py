@@ -1,0 +1,97 @@
+"""Rules on the command line: the domain in which they apply, and the audit of a saved model."""
+
+import copy
+import math
+from pathlib import Path
+from typing import Any
+
+from mpsvm.cli.data import AnyCoding, saved_coding
+from mpsvm.files.libsvm import SparseCoding
+from mpsvm.files.saved import load_predictor, read_metadata
+from mpsvm.files.tables import listed, plain_name, suggestion
+from mpsvm.knowledge import Rule, read_rules
+from mpsvm.knowledge.parser import Inequality
+from mpsvm.knowledge.resolve import ONE_HOT
+from mpsvm.knowledge.rule import as_rules
+
+
+def takes_rules(estimator: Any) -> bool:
+    return hasattr(estimator, "knowledge")
+
+
+def rules_of(estimator: Any) -> list[Rule]:
+    return as_rules(getattr(estimator, "knowledge", None) or [])
+
+
+def with_rules(estimator: Any, rules: list[Rule], coding: AnyCoding, bounds: list[str] | None) -> Any:
+    """A copy that has these rules beside its own, and a domain for them unless it has one."""
+    if not (rules := rules_of(estimator) + rules):
+        return estimator
+    if not takes_rules(estimator):
+        raise ValueError(f"{type(estimator).__name__} takes no rules. Choose another --model, or use 'mpsvm audit'.")
+    if bounds and estimator.domain is not None:
+        raise ValueError("The model has a domain already, so leave --domain out.")
+    domain = domain_for(coding, rules, bounds or []) if estimator.domain is None else estimator.domain
+    return copy.copy(estimator).set_params(knowledge=rules, domain=domain)
+
+
+def domain_for(coding: AnyCoding, rules: list[Rule], bounds: list[str]) -> Any:
+    """The data's range, stretched to reach any rule that lies beyond it, except where `bounds` say otherwise.
+
+    Without a domain, a rule would speak of unbounded values in every column that it does not name.
+    """
+    if isinstance(coding, SparseCoding):
+        ranges, text = {f"x{j}": list(coding.bounds) for j in range(coding.width)}, []
+    else:
+        text = [name for name, categories in coding.categories.items() if categories]
+        numbers = [name for name, categories in coding.categories.items() if not categories]
+        ranges = {name: list(coding.ranges.get(name, (-math.inf, math.inf))) for name in numbers}
+    for part in (part for rule in rules for branch in rule.branches for part in branch):
+        if isinstance(part, Inequality) and len(part.features) == 1 and part.features[0] in ranges:
+            sides, threshold = ranges[str(part.features[0])], part.bound / part.coefficients[0]
+            sides[:] = (
+                [min(sides[0], threshold), sides[1]]
+                if part.coefficients[0] > 0
+                else [sides[0], max(sides[1], threshold)]
+            )
+    for name, sides in map(_parse_bounds, bounds):
+        if name and name not in ranges:
+            raise ValueError(
+                f"--domain: {name!r} is no number column. {suggestion(name, ranges)}They are {listed(ranges)}."
+            )
+        ranges |= dict.fromkeys([name] if name else ranges, sides)
+    return {name: tuple(sides) for name, sides in ranges.items()} | dict.fromkeys(text, ONE_HOT)
+
+
+def _parse_bounds(text: str) -> tuple[str, list[float]]:
+    name, _, sides = text.rpartition("=")
+    try:
+        low, high = sides.split(":")
+        return plain_name(name), [float(low or "-inf"), float(high or "inf")]
+    except ValueError:
+        raise ValueError(f"--domain takes COLUMN=LOW:HIGH or LOW:HIGH, as in age=0:120 or 0: ; got {text!r}.") from None
+
+
+def describe_domain(domain: Any, most: int = 8) -> str:
+    if not isinstance(domain, dict):
+        return f"Rules apply within the domain {domain!r:.200}."
+    ranges = [(name, *sides) for name, sides in domain.items() if sides != ONE_HOT]
+    parts = [f"{name} {_side(low, '-inf')} to {_side(high, 'inf')}" for name, low, high in ranges[:most]]
+    more = [f"and {len(ranges) - most:,} more"] * (len(ranges) > most)
+    return f"Rules apply within: {', '.join(parts + more) or 'the categories seen'}. --domain changes that."
+
+
+def _side(value: float | None, open_side: str) -> str:
+    return open_side if value is None else f"{value:g}"
+
+
+def audit_saved(model: Path, rules_file: Path | None, bounds: list[str]) -> tuple[str, dict[str, Any]]:
+    clf, metadata = load_predictor(model), read_metadata(model)
+    if not (rules := read_rules(rules_file) if rules_file else rules_of(clf)):
+        raise ValueError(f"{model} was fitted without rules. Give some to check, as --rules FILE.")
+    is_default = getattr(clf, "domain", None) is None or "bounds" in metadata
+    if bounds or is_default:
+        clf.domain = domain_for(saved_coding(metadata, clf), rules, metadata.get("bounds", []) + bounds)
+    summary = clf.summary(rules)
+    verdicts = str(summary)[str(summary).rindex("\nRules: ") + 1 :]
+    return f"{verdicts}\n\n{describe_domain(clf.domain)}", {"rules": summary.to_dict()["rules"]}

@@ -1,0 +1,91 @@
+"""What a file's rows become, whatever its format: features and labels."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array
+from mpsvm.files.cells import NO_NUMBER
+from mpsvm.files.tables import listed
+
+MOST_CLASSES = 1_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """X is a frame, with NaN for what is missing, or a sparse matrix. A missing label is the empty text."""
+
+    X: Any
+    labels: pd.Categorical
+    per_row: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, chosen: Array) -> Self:
+        if chosen.dtype == bool and chosen.all():
+            return self
+        X = self.X[chosen] if sp.issparse(self.X) else self.X.iloc[chosen]
+        return type(self)(X, self.labels[chosen], {name: values[chosen] for name, values in self.per_row.items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        matrices = [part.X for part in parts]
+        X = sp.vstack(matrices, "csr") if sp.issparse(matrices[0]) else pd.concat(matrices, ignore_index=True)
+        per_row = {name: np.concatenate([part.per_row[name] for part in parts]) for name in parts[0].per_row}
+        return cls(X, pd.api.types.union_categoricals([part.labels for part in parts]), per_row)
+
+    @property
+    def is_complete(self) -> Array:
+        return np.ones(len(self), bool) if sp.issparse(self.X) else ~np.isnan(self.X.to_numpy()).any(axis=1)
+
+
+def as_labels(texts: list[str], codes: Array) -> pd.Categorical:
+    """The labels that `codes` index, with the empty text for -1."""
+    return pd.Categorical.from_codes(codes + 1, pd.Index(["", *texts], dtype=object))
+
+
+def classes_of(labels: Sequence[str]) -> dict[str, Any]:
+    """Each label's class. Plain integers become numbers, so that +1 is the positive class and 10 follows 9."""
+    is_integer = all(re.fullmatch(r"[+-]?(0|[1-9][0-9]{0,17})", label) for label in labels)
+    if is_integer and len(set(map(int, labels))) == len(labels):
+        return {label: int(label) for label in labels}
+    return {label: label for label in labels}
+
+
+def targets(rows: Rows, classes: dict[str, Any]) -> Array:
+    labels = rows.labels.remove_unused_categories()
+    return np.array([classes[label] for label in labels.categories])[labels.codes]
+
+
+def check_labels(path: Path, subject: str, counts: Counter[str]) -> None:
+    if len(counts) > min(MOST_CLASSES, max(10, counts.total() / 2)):
+        raise ValueError(
+            f"{path}: {subject} has {len(counts):,} different values in {counts.total():,} rows, such as "
+            f"{listed(counts, 3)}. A classifier needs a few classes there, not measurements or names."
+        )
+    if len(counts) < 2:
+        found = f"only the class {listed(counts)}" if counts else "no labels"
+        raise ValueError(f"{path}: {subject} has {found}. A classifier needs at least two classes.")
+    warn_of_doubtful(path, subject, counts, "classes")
+
+
+def warn_of_doubtful(path: Path, subject: str, texts: Counter[str], kind: str) -> None:
+    """Text is kept as it is, but some of it is more often a slip."""
+    if marks := [text for text in texts if text.lower() in NO_NUMBER and text not in ("-", "none", "None")]:
+        message = f"{path}: {subject} has {marks[0]!r} among its {kind}. If that means missing, give --na {marks[0]!r}."
+        warnings.warn(message, stacklevel=1)
+    alike: dict[Any, str] = {}
+    for text in texts:
+        key = float(text) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", text) else " ".join(text.casefold().split())
+        if alike.setdefault(key, text) != text:
+            warnings.warn(f"{path}: {subject} has both {alike[key]!r} and {text!r}, as two {kind}.", stacklevel=1)
+            return
