@@ -10,7 +10,7 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 
-from mpsvm.files.atomic import atomic_write
+from mpsvm.atomic import atomic_write
 from mpsvm.files.saving import container
 from mpsvm.files.saving.classes import Classes
 from mpsvm.files.saving.estimators import estimator_kind

@@ -1,13 +1,18 @@
 """The scikit-learn classifier that any declared model becomes."""
 
+import copy
+import os
 from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Rule, RuleAudit, rule_classes
 from mpsvm.modelling.auditing import audit
+from mpsvm.modelling.exporting import checked_path, export
 from mpsvm.modelling.fitting import fit_to
 from mpsvm.modelling.kernel_map import weighted_sum
 from mpsvm.modelling.model import Model
@@ -125,11 +130,34 @@ class ModelClassifier(Predictor):
     def fit_knowledge(self, features: int | Iterable[str]) -> Self:
         """Solve the model on the rules alone, with no data. `features` is a list of names, or a count."""
         with self._all_or_nothing() as fitted:
-            if self.knowledge is None or not len(classes := rule_classes(self.knowledge)):
-                raise ValueError("fit_knowledge needs rules: pass them as knowledge=[Rule(...), ...].")
-            name_features(fitted, features)
-            fit_to(fitted, TrainingSet.without_rows(fitted, fitted.n_features_in_, classes))
+            fit_to(fitted, fitted._no_rows(features))
         return self
+
+    def export(
+        self, X: Any, y: Any, path: str | os.PathLike[str], sample_weight: Any = None, **keywords: Any
+    ) -> list[Path]:
+        """Write the program that `fit` would solve on this data, with the model's own names. Returns the files.
+
+        `path` ends in .lp or .mps. With several two-class problems, model.lp becomes model_0.lp, model_1.lp, ...,
+        in the order of `estimators_`. For the rules alone, X is as in `fit_knowledge` and y is None. The estimator
+        need not be fitted, and does not change. A model with a concave term or a cone is refused.
+        """
+        target, twin = checked_path(path), copy.copy(self)
+        twin.random_state = copy.deepcopy(self.random_state)
+        with twin._all_or_nothing() as draft:
+            draft._before_export(X, y, sample_weight)
+            is_rules_alone = y is None and self.knowledge is not None and np.ndim(X) < 2
+            data = draft._no_rows(X) if is_rules_alone else training_set(draft, X, y, sample_weight, keywords)
+            return export(draft, data, target)
+
+    def _before_export(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """For a class whose fit does more than solve its model: settle what the model depends on, or refuse."""
+
+    def _no_rows(self, features: int | Iterable[str]) -> TrainingSet:
+        if self.knowledge is None or not len(classes := rule_classes(self.knowledge)):
+            raise ValueError("fit_knowledge needs rules: pass them as knowledge=[Rule(...), ...].")
+        name_features(self, features)
+        return TrainingSet.without_rows(self, self.n_features_in_, classes)
 
     def audit(self, rules: Rule | Iterable[Rule] | None = None) -> list[RuleAudit]:
         """For each rule (by default, of `knowledge`): does its region get its label? If not, where not?"""

@@ -1,6 +1,8 @@
 """The path of a fit: standardise, split into two-class problems, solve each, and store the results."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,18 +26,29 @@ from mpsvm.multiclass import code_for
 
 
 def fit_to(estimator: Any, data: TrainingSet) -> None:
+    with prepared_fit(estimator, data) as first:
+        _, weights = solve_rounds(first)
+    warn_of_doubts(estimator, weights, bool(first.knowledge.regions))
+
+
+@contextmanager
+def prepared_fit(estimator: Any, data: TrainingSet) -> Iterator[Fit]:
     code = code_for(len(data.classes), "ovr" if estimator.joint else estimator.multiclass)
     with budget_for(estimator, 1 if estimator.joint else code.shape[1]) as (budget, count_done):
         knowledge = _knowledge(estimator, data)
         standardizer, mapping = units_and_map(estimator, data)
         estimator.classes_ = data.classes
         with memory_for(estimator, data, code, mapping, budget) as memory:
-            first = Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done, memory)
-            for fit in rounds_of(first):
-                solutions = _solve(fit)
-                weights = _weights(fit, solutions)
-                store(estimator, data, code, solutions, weights, standardizer, fit.kernel_map)
-    warn_of_doubts(estimator, weights, bool(knowledge.regions))
+            yield Fit(estimator, data, code, standardizer, mapping, knowledge, budget, count_done, memory)
+
+
+def solve_rounds(first: Fit) -> tuple[Fit, Array]:
+    """Solve, and store the answer. Returns the last round's fit and weights."""
+    for fit in rounds_of(first):
+        solutions = _solve(fit)
+        weights = _weights(fit, solutions)
+        store(fit.estimator, fit.data, fit.code, solutions, weights, first.standardizer, fit.kernel_map)
+    return fit, weights
 
 
 def units_and_map(estimator: Any, data: TrainingSet) -> tuple[Standardizer, KernelMap | None]:

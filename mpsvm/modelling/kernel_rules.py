@@ -89,7 +89,7 @@ def _sampled_rounds(fit: Fit) -> Iterator[Fit]:
     if broken and is_hard:
         advice = "Raise time_limit" if fit.budget.spent else "Try a smaller gamma, a domain, or gaps between the rules"
         message = f"The hard rule {mention(broken[0])} is still broken between its sampled points. {advice}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warnings.warn(message, ConvergenceWarning, stacklevel=6)
 
 
 def _in_units_of(points: Array, fit: Fit) -> Fit:

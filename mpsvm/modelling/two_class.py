@@ -18,7 +18,7 @@ from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.solvers.budget import Budget
 
-_CVXPY_LOCK = threading.RLock()  # CVXPY numbers its objects from one unguarded counter
+CVXPY_LOCK = threading.RLock()  # CVXPY numbers its objects from one unguarded counter
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class TwoClassProblem:
         return solution
 
     def solve(self, estimator: Any, budget: Budget) -> Solution:
-        with _CVXPY_LOCK:
+        with CVXPY_LOCK:
             model = self.model(estimator)
             compiled = CompiledModel(self.solvable(model))
         memory = self.memory.setdefault(tuple(self.sides), {})

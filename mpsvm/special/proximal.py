@@ -96,6 +96,10 @@ class SolvedByProximal(FitsInBlocks):
     def _solve(self: Any, prepared: Prepared) -> list[Solution]:
         return _solve(prepared, self.C)
 
+    def _before_export(self: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        if self.refine:
+            raise ValueError("Cannot export with refine=True, which is a second solve. Use refine=False.")
+
     def _special_only(self: Any) -> str | None:
         return "refine=True" if self.refine else None
 
@@ -130,6 +134,10 @@ class ChoosesC(SolvedByProximal):
         self.loo_errors_, self.loo_residuals_ = errors / total, squares / total
         self.C_ = float(self.Cs_[np.lexsort([squares, self.loo_errors_.round(13)])[0]])
         return _solve(prepared, self.C_)
+
+    def _before_export(self, X: Any, y: Any, sample_weight: Any) -> None:
+        super()._before_export(X, y, sample_weight)
+        self.C_ = copy.deepcopy(self).fit(X, y, sample_weight).C_
 
     def _special_only(self) -> str | None:
         return "Choosing C by leave-one-out"

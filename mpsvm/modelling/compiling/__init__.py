@@ -10,33 +10,38 @@ from mpsvm.arrays import Array
 from mpsvm.modelling.compiling.affine import Affine, constant
 from mpsvm.modelling.compiling.cones import ORDER, cones_of, multiplier_reader
 from mpsvm.modelling.compiling.data_products import find_data_products
-from mpsvm.modelling.compiling.expressions import Expressions
+from mpsvm.modelling.compiling.expressions import Expressions, NotFinite
 from mpsvm.modelling.compiling.objective import NotConvex, Objective
 from mpsvm.modelling.compiling.tangents import Tangents
 from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
 from mpsvm.solvers.program import Program
 
 
-class NotFinite(ValueError):
-    """The model holds a NaN, or an infinity that means nothing."""
-
-
 class Compiled:
     """The `program` that minimises the convex parts of `terms` under `constraints`, and the way back."""
 
     @np.errstate(all="ignore")  # a NaN is reported by name instead
-    def __init__(self, terms: list[cp.Expression], constraints: list[cp.Constraint]) -> None:
+    def __init__(
+        self,
+        terms: list[cp.Expression],
+        constraints: list[cp.Constraint],
+        after_each: Callable[[Expressions], None] = lambda _: None,  # term, and then constraint
+    ) -> None:
         if not all(constraint.is_dcp() for constraint in constraints):
             raise NotConvex
         products = find_data_products([*terms, *constraints])
         data, self._scores = products.data, products.data.shape[0]
         expressions = Expressions(products)
         weights = constant(np.zeros(0)) if products.weights is None else expressions.affine(products.weights)
-        self._terms = [Objective(term, expressions) for term in terms]
+        self._terms: list[Objective] = []
+        for term in terms:
+            self._terms.append(Objective(term, expressions))
+            after_each(expressions)
         concave = [part for term in self._terms for part in term.concave]
         self._tangents = Tangents(concave, expressions) if concave else None
         for constraint in constraints:
             expressions.constrain(constraint)
+            after_each(expressions)
         blocks = sorted(expressions.blocks, key=lambda block: ORDER.index(block.kind))
         self._variables, columns = expressions.variables, expressions.columns - self._scores
         self._readers: dict[int, Callable[[Array], Array]] = {}

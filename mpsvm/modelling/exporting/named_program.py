@@ -1,0 +1,164 @@
+"""One problem's compiled program, with a name for each row and each column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from mpsvm.arrays import Array
+from mpsvm.modelling import diagnosis
+from mpsvm.modelling.compiling import Compiled, NotFinite
+from mpsvm.modelling.compiling.cones import ORDER
+from mpsvm.modelling.compiling.expressions import Expressions
+from mpsvm.modelling.compiling.objective import NotConvex
+from mpsvm.modelling.exporting.groups import Group, Indices, mark_weightlike
+from mpsvm.modelling.exporting.names import declared_name, local_names
+from mpsvm.modelling.hard_terms import without_infinite_prices
+from mpsvm.modelling.model import Model
+from mpsvm.modelling.two_class import CVXPY_LOCK, TwoClassProblem
+from mpsvm.solvers.highs import Bounds
+from mpsvm.solvers.program import Program
+
+
+@dataclass(frozen=True)
+class NamedProgram:
+    """The objective of `program`, with x within `bounds` and ``matrix @ x`` within `row_bounds`."""
+
+    program: Program
+    matrix: sp.csr_array
+    bounds: Bounds
+    row_bounds: Bounds
+    columns: list[str]
+    rows: list[str]
+
+
+class Owners:
+    """The term or constraint for which each run of columns, and each block of rows, was made."""
+
+    expressions: Expressions
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = iter(names)
+        self.of_runs: list[str] = []
+        self.of_blocks: list[str] = []
+
+    def note(self, expressions: Expressions) -> None:
+        self.expressions, name = expressions, next(self._names)
+        self.of_runs += [name] * (len(expressions.runs) - len(self.of_runs))
+        self.of_blocks += [name] * (len(expressions.blocks) - len(self.of_blocks))
+
+
+def named_program(estimator: Any, problem: TwoClassProblem) -> NamedProgram:
+    with CVXPY_LOCK:
+        with local_names() as names:
+            declared = problem.model(estimator)
+        program, owners = _compiled(model := problem.solvable(declared))
+        columns = _column_groups(declared, names, owners)
+        weights = _in_columns(declared.w, owners.expressions, len(program.cost))
+    matrix = program.matrix.to_csr()
+    matrix.eliminate_zeros()
+    rows, sign, is_declared = _row_groups(model, owners)
+
+    # What compiling has said of a single column is a bound. A declared constraint stays a row, with its name.
+    counts, is_equation = np.diff(matrix.indptr), np.arange(len(sign)) < program.cones.zero
+    is_bound = (counts == 1) & ~is_declared
+    is_vacuous = (counts == 0) & np.where(is_equation, program.rhs == 0, program.rhs >= 0)
+    is_row, limit = ~is_bound & ~is_vacuous, sign * program.rhs + 0.0
+    lower, upper = np.where(is_equation | (sign < 0), limit, -np.inf), np.where(sign > 0, limit, np.inf)
+
+    mark_weightlike(rows, columns, matrix, weights)
+    indices = Indices.of(estimator, problem, declared.w.shape)
+    return NamedProgram(
+        program,
+        sp.csr_array(sp.diags_array(sign) @ matrix)[is_row],
+        _bounds(matrix[is_bound], program.rhs[is_bound], is_equation[is_bound]),
+        (lower[is_row], upper[is_row]),
+        indices.names(columns, np.ones(len(program.cost), bool)),
+        indices.names(rows, is_row),
+    )
+
+
+def _compiled(model: Model) -> tuple[Program, Owners]:
+    held: dict[str, list[cp.Constraint]] = {name: [] for name in model.terms}
+    finite = replace(model, terms={name: without_infinite_prices(model.terms[name], held[name]) for name in held})
+    constraints = [*model.constraints.items(), *((name, each) for name in held for each in held[name])]
+    if concave := [name for name in held if not all(each.is_dcp() for each in held[name])]:
+        raise _not_one_program(concave[0])
+    owners = Owners([*finite.terms, *(name for name, _ in constraints)])
+    try:
+        compiled = Compiled(list(finite.terms.values()), [each for _, each in constraints], owners.note)
+    except NotConvex:
+        raise diagnosis.not_convex(finite) from None
+    except NotFinite:
+        raise diagnosis.not_finite(finite) from None
+    if not compiled.is_convex:
+        raise _not_one_program(next(name for name, term in finite.terms.items() if not term.is_convex()))
+    for block, name in zip(owners.expressions.blocks, owners.of_blocks, strict=True):
+        if block.kind not in ("zero", "nonnegative"):
+            raise ValueError(
+                f"Cannot export this model: {name!r} needs a cone ({block.kind.replace('_', '-')}), and .lp and .mps "
+                "files hold linear constraints under a linear or quadratic objective. Use fit, which solves it."
+            )
+    return compiled.program, owners
+
+
+def _not_one_program(term: str) -> ValueError:
+    return ValueError(
+        f"Cannot export this model: the term {term!r} is not convex, so a fit solves a sequence of programs, and a "
+        "file holds one. Export the model without that term."
+    )
+
+
+def _in_columns(expression: cp.Expression, expressions: Expressions, columns: int) -> sp.csr_array:
+    """The columns that each entry of an affine expression depends on."""
+    entries = expressions.affine(expression).entries
+    entries = replace(entries, column=entries.column - expressions.scores)
+    return entries[(entries.column >= 0) & (entries.column < columns)].to_csr(expression.size, columns)
+
+
+def _column_groups(model: Model, names: dict[int, str], owners: Owners) -> list[Group]:
+    """The declared variables, and then all the runs of columns: a column takes the first name that it is offered."""
+    expressions = owners.expressions
+    names = {part.id: name for name, part in (("w", model.w), ("b", model.b)) if isinstance(part, cp.Variable)} | names
+
+    def declared() -> Iterator[Group]:
+        for variable in model.variables():
+            if variable.id in expressions.variables:
+                entries, places = expressions.variables[variable.id].entries, np.full(variable.size, -1)
+                places[entries.row] = entries.column - expressions.scores
+                name = declared_name(variable) or names.get(variable.id, "variable")
+                yield Group(name, variable.shape, places, is_intercept=variable is model.b)
+
+    runs = zip(owners.of_runs, expressions.runs, strict=True)
+    return [*declared(), *(Group(name, (len(run),), np.array(run, int) - expressions.scores) for name, run in runs)]
+
+
+def _row_groups(model: Model, owners: Owners) -> tuple[list[Group], Array, Array]:
+    """With them, for each row: -1 if it reads better as "at least", and whether it is of a declared constraint."""
+    blocks = zip(owners.expressions.blocks, owners.of_blocks, strict=True)
+    in_order = sorted(blocks, key=lambda each: ORDER.index(each[0].kind))
+    ends = np.cumsum([0, *(len(block.rows) for block, _ in in_order)])
+    declared = {constraint.id for constraint in model.constraints.values()}
+    groups, sign, is_declared = [], np.ones(ends[-1]), np.zeros(ends[-1], bool)
+    for (block, name), (start, end) in zip(in_order, pairwise(ends), strict=True):
+        constraint = block.constraint
+        is_at_most = isinstance(constraint, cp.constraints.Inequality) and constraint.args[0].variables()
+        sign[start:end] = 1 if block.kind == "zero" or is_at_most else -1
+        if constraint is not None and constraint.id in declared:
+            is_declared[start:end] = True
+            groups.insert(0, Group(name, constraint.shape, np.arange(start, end)))
+        else:
+            groups.append(Group(f"{name}_aux", (end - start,), np.arange(start, end)))
+    return groups, sign, is_declared
+
+
+def _bounds(singles: sp.csr_array, rhs: Array, is_equation: Array) -> Bounds:
+    lower, upper = np.full(singles.shape[1], -np.inf), np.full(singles.shape[1], np.inf)
+    limits, is_lower, is_upper = rhs / singles.data + 0.0, singles.data < 0, singles.data > 0
+    np.maximum.at(lower, singles.indices[is_lower | is_equation], limits[is_lower | is_equation])
+    np.minimum.at(upper, singles.indices[is_upper | is_equation], limits[is_upper | is_equation])
+    return lower, upper
