@@ -1,20 +1,23 @@
 """Classify raw text with the bag-of-words kernel: which part of Python's library does a docstring describe?"""
 
-import argparse
 import importlib
 import inspect
+import platform
 
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from common import Table, main, stratified
+from sklearn.model_selection import cross_val_score
 
 from mpsvm import KernelSVM, NearestMeans
 from mpsvm.kernels import BagOfWords
 
+QUICK = {}
 TOPICS = {
     "numbers": ["math", "cmath", "statistics", "random"],
     "files": ["os.path", "shutil", "tempfile", "glob", "filecmp"],
     "time": ["time", "calendar", "timeit"],
     "code": ["inspect", "ast", "dis", "traceback"],
 }
+NEW = ["Return the cube root of x.", "Copy a directory to another path.", "Seconds since the epoch."]
 
 
 def docstrings(modules):
@@ -24,8 +27,9 @@ def docstrings(modules):
     return sorted({function.__doc__ for function in functions if function.__doc__})
 
 
-def main(most=None):
-    pairs = [(text, topic) for topic, modules in TOPICS.items() for text in docstrings(modules)[:most]]
+def run(rows=None):
+    """rows: the most docstrings to take for each topic."""
+    pairs = [(text, topic) for topic, modules in TOPICS.items() for text in docstrings(modules)[:rows]]
     texts, topics = map(list, zip(*pairs, strict=True))
     words = BagOfWords().normalized()  # so that long documents do not outweigh short ones
     classifiers = {
@@ -34,18 +38,20 @@ def main(most=None):
         "SVM, normalised": KernelSVM(kernel=words, C=10),
         "SVM, with pairs of words": KernelSVM(kernel=words + words**2, C=10),
     }
-    print(f"{len(texts)} docstrings on {len(TOPICS)} topics. Five-fold accuracy %, with fixed parameters:\n")
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    for name, clf in classifiers.items():
-        print(f"{name:<28}{100 * cross_val_score(clf, texts, topics, cv=folds).mean():.1f}")
-
-    new = ["Return the cube root of x.", "Copy a directory to another path.", "Seconds since the epoch."]
-    print()
-    for text, topic in zip(new, classifiers["SVM, normalised"].fit(texts, topics).predict(new), strict=True):
-        print(f"{topic:<9}{text}")
+    scores = {
+        name: {"accuracy %": 100 * cross_val_score(clf, texts, topics, cv=stratified(5)).mean()}
+        for name, clf in classifiers.items()
+    }
+    predict = classifiers["SVM, normalised"].fit(texts, topics).predict
+    caption = (
+        f"{len(texts)} docstrings of Python {platform.python_version()} on {len(TOPICS)} topics. "
+        "Means over 5 folds, with fixed parameters: C = 10."
+    )
+    return {
+        "accuracy": Table(scores, ["method"], caption),
+        "new_texts": Table({text: {"topic": predict([text])[0]} for text in NEW}, ["text"], "The normalised SVM."),
+    }
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--most", type=int, help="docstrings for each topic")
-    main(**vars(parser.parse_args()))
+    main(run, QUICK)

@@ -1,45 +1,33 @@
 """The minimal kernel classifier on the checkerboard: its surface, its kernel points and its active rows."""
 
-import argparse
-
 import numpy as np
+from common import Table, accuracy, main, rows_of
 from matplotlib.figure import Figure
 
-from mpsvm import MinimalKernelSVM, datasets
+from mpsvm import MinimalKernelSVM, plots
+
+QUICK = {}
+DISSERTATION = {"kernel functions": 27, "active rows": 30}
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--picture", default="checkerboard.png")
-    picture = parser.parse_args(arguments).picture
-
-    board = datasets.load("checkerboard")
-    X, y = np.asarray(board.data), board.target
+def run():
+    X, y = rows_of("checkerboard")
     clf = MinimalKernelSVM(C=1e4, gamma=2e-4).fit(X, y)
-    grid = np.mgrid[:200, :200]
-    points = grid.reshape(2, -1).T
-    accuracy = clf.score(points, (points // 50).sum(axis=1) % 2)
+    grid = np.mgrid[:200, :200].reshape(2, -1).T
+    right = accuracy(clf, grid, (grid // 50).sum(axis=1) % 2)
 
-    print(f"Checkerboard, {len(y)} rows, with fixed parameters: C = 1e4, gamma = 2e-4, mu = 10, alpha = 5\n")
-    print(f"{'':<34}{'here':>6}{'dissertation':>14}")
-    print(f"{'Kernel functions':<34}{len(clf.basis_):>6}{27:>14}")
-    print(f"{'Active rows':<34}{len(clf.support_):>6}{30:>14}")
-    print(f"{'Accuracy on the 200 x 200 grid, %':<34}{100 * accuracy:>6.1f}")
-    print(f"{'LPs solved':<34}{clf.n_iter_:>6}\n\n{clf.certificate_}")
+    here = {"kernel functions": len(clf.basis_), "active rows": len(clf.support_), "LPs": clf.n_iter_}
+    caption = (
+        f"Checkerboard, {len(y):,} rows, with fixed parameters: C = 1e4, gamma = 2e-4, mu = 10, alpha = 5. "
+        f"Accuracy is on the 200 x 200 grid. The certificate's status is {clf.certificate_.status}."
+    )
+    table = Table({"here": here | {"accuracy %": right}, "dissertation": DISSERTATION}, ["source"], caption)
 
-    figure = Figure(figsize=(6, 6.6), layout="constrained")
-    axes = figure.subplots()
-    surface = clf.decision_function(points).reshape(200, 200)
-    axes.contourf(*grid, surface, levels=[-np.inf, 0, np.inf], colors=["#f6f0e2", "#c5d7ea"])
-    axes.contour(*grid, surface, levels=[0], colors="#333333", linewidths=1)
-    axes.scatter(*X.T, c=np.where(y == 1, "#3b6ea5", "#b58a3c"), s=5)
-    axes.scatter(*clf.basis_.T, marker="*", s=150, color="#c0392b", label=f"{len(clf.basis_)} kernel points")
-    rings = {"s": 90, "facecolors": "none", "edgecolors": "black"}
-    axes.scatter(*X[clf.support_].T, **rings, label=f"{len(clf.support_)} active rows")
-    axes.set(aspect="equal", title=f"Minimal kernel classifier: {100 * accuracy:.1f}% of the board")
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(picture, dpi=120)
+    figure = Figure(figsize=(7.2, 5.8), layout="constrained")
+    axes = plots.decision_surface(clf, X, y, ax=figure.subplots())
+    axes.set(aspect="equal", title=f"Minimal kernel classifier: {right:.1f}% of the board")
+    return {"size": table, "checkerboard": figure}
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

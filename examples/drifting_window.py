@@ -1,65 +1,56 @@
 """Follow a turning plane for 60 days, with a proximal SVM that keeps only the last 30 days of rows."""
 
-import argparse
-
 import numpy as np
+from common import Table, accuracy, main
 from matplotlib.figure import Figure
 from tqdm import trange
 
-from mpsvm import ProximalSVM
+from mpsvm import ProximalSVM, plots
 from mpsvm.datasets import ndc_blocks
 
+QUICK = {"rows": 20_000}
 DAYS, WINDOW, DEGREES_A_DAY = 60, 30, 2
-COLOURS = {"true plane": "#333333", f"last {WINDOW} days": "#3b6ea5", "every day": "#b58a3c"}
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="on each day")
-    parser.add_argument("--picture", default="drifting_window.png")
-    options = parser.parse_args(arguments)
-
-    days = ndc_blocks(DAYS + 1, options.rows, turn=DEGREES_A_DAY)
+def run(rows=1_000_000):
+    """rows: on each day."""
+    days = ndc_blocks(DAYS + 1, rows, turn=DEGREES_A_DAY)
     learners = {f"last {WINDOW} days": ProximalSVM(window=WINDOW), "every day": ProximalSVM()}
-    normals = {"true plane": [days.normal(day) for day in range(DAYS)]} | {name: [] for name in learners}
+    normals = {name: [] for name in learners} | {"true plane": [days.normal(day) for day in range(DAYS)]}
     accuracies = {name: [] for name in learners}
     today = days[0]
-    for day in trange(DAYS, unit="day"):
+    for day in trange(DAYS, unit="day", disable=None):
         tomorrow = days[day + 1]
         for name, clf in learners.items():
             normals[name].append(clf.partial_fit(*today).coef_[0].copy())
-            accuracies[name].append(100 * clf.score(*tomorrow))
+            accuracies[name].append(accuracy(clf, *tomorrow))
         today = tomorrow
 
     # Angles are measured in the plane that the true normal turns in.
     compass = np.column_stack([days.normal(0), days.normal(90 // DEGREES_A_DAY)])
-    angles = {name: np.angle(np.array(found) @ compass @ [1, 1j]) for name, found in normals.items()}
-    print(f"After {DAYS} days of {options.rows:,} rows, with C = 1 fixed\n")
-    print(f"{'Rows kept':<16}{'next day, % right':>20}{'degrees behind':>18}")
-    for name in learners:
-        lag = np.degrees(angles["true plane"][-1] - angles[name][-1])
-        print(f"{name:<16}{accuracies[name][-1]:>20.1f}{lag:>18.1f}")
-    draw(angles, accuracies).savefig(options.picture, dpi=120)
+    angles = {name: np.angle(found @ compass @ [1, 1j], deg=True) for name, found in normals.items()}
+    results = {
+        name: {"next day, % right": right[-1], "degrees behind": angles["true plane"][-1] - angles[name][-1]}
+        for name, right in accuracies.items()
+    }
+    caption = (
+        f"After {DAYS} days of {rows:,} rows, turning {DEGREES_A_DAY} degrees a day, with a fixed parameter: C = 1."
+    )
+    figure = draw(normals[f"last {WINDOW} days"], angles, accuracies)
+    return {"accuracy": Table(results, ["rows kept"], caption), "drifting_window": figure}
 
 
-def draw(angles, accuracies):
-    figure = Figure(figsize=(12, 4), layout="constrained")
+def draw(normals, angles, accuracies):
+    figure = Figure(figsize=(13, 4), layout="constrained")
     planes, turning, scores = figure.subplots(1, 3)
-    for day in range(10, DAYS + 1, 10):
-        angle = angles[f"last {WINDOW} days"][day - 1]
-        end = np.array([-np.sin(angle), np.cos(angle)])
-        planes.plot(*np.column_stack([end, -end]), color=COLOURS[f"last {WINDOW} days"], alpha=0.2 + 0.8 * day / DAYS)
-        planes.annotate(str(day), 1.1 * end, ha="center", va="center")
-    planes.set(aspect="equal", xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), title="The window's plane, edge on, by day")
-    planes.set_axis_off()
-    for axes, curves in (turning, {name: np.degrees(angle) for name, angle in angles.items()}), (scores, accuracies):
-        for name, curve in curves.items():
-            axes.plot(np.arange(1, DAYS + 1), curve, color=COLOURS[name], label=name, zorder=-len(axes.lines))
+    plots.turning_plane(normals, unit="day", ax=planes).set(title="The window's plane, edge on")
+    for axes, curves, title in (turning, angles, "Degrees turned"), (scores, accuracies, "Accuracy on the next day, %"):
+        for (name, curve), style in zip(curves.items(), ["-", "--", "k:"], strict=False):
+            axes.plot(np.arange(1, DAYS + 1), curve, style, label=name)
+        axes.set(xlabel="day", title=title)
         axes.legend(frameon=False)
-    turning.set(xlabel="day", title="Degrees turned")
-    scores.set(xlabel="day", title="Accuracy on the next day, %")
     return figure
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

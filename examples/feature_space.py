@@ -1,50 +1,43 @@
-"""What a feature space is: an ellipse in (x₁, x₂) is a straight line in (x₁², x₂²). Needs Matplotlib."""
-
-import argparse
+"""What a feature space is: an ellipse in (x₁, x₂) is a straight line in (x₁², x₂²)."""
 
 import numpy as np
+from common import Table, main
 from matplotlib.figure import Figure
 
-from mpsvm import KernelSVM, TwoNormSVM
+from mpsvm import KernelSVM, TwoNormSVM, plots
+
+QUICK = {}
 
 
 def squares_kernel(X, Z):
     return X**2 @ (Z**2).T
 
 
-def draw(axes, clf, X, y, title, names):
-    """The points, the boundary and the two margins."""
-    across, up = np.meshgrid(*np.linspace(X.min(axis=0), X.max(axis=0), 200).T)
-    values = clf.decision_function(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    axes.contour(across, up, values, [-1, 0, 1], colors="black", linestyles=[":", "-", ":"], linewidths=1)
-    for label, marker in (True, "o"), (False, "x"):
-        axes.scatter(*X[y == label].T, marker=marker, s=16, label="inside" if label else "outside")
-    axes.set(title=title, xlabel=names[0], ylabel=names[1], aspect="equal")
-
-
-def main(rows=300, path="feature_space.png"):
+def run(rows=300):
+    """rows: drawn, of which those near the ellipse are dropped."""
     X = np.random.default_rng(0).uniform(-1, 1, (rows, 2))
-    radius = X**2 @ [1, 2]
-    X, y = X[abs(radius - 0.6) > 0.1], radius[abs(radius - 0.6) > 0.1] < 0.6
+    X = X[abs(X**2 @ [1, 2] - 0.6) > 0.1]
+    y = np.where(X**2 @ [1, 2] < 0.6, "inside", "outside")
 
     mapped = TwoNormSVM(C=np.inf).fit(X**2, y)
     kernel = KernelSVM(C=np.inf, kernel=squares_kernel).fit(X, y)
-    difference = np.abs(kernel.decision_function(X) - mapped.decision_function(X**2)).max()
-    (first, second), intercept = mapped.coef_[0], mapped.intercept_[0]
-    print(f"The plane on the squares: {first:.2f} x₁² {second:+.2f} x₂² {intercept:+.2f} = 0")
-    print(f"The kernel Σ xⱼ² zⱼ² gives the same decision values, to within {difference:.0e}")
+    results = {}
+    for name, values in {
+        "linear SVM on the squares": mapped.decision_function(np.eye(3, 2)),
+        "kernel SVM on the points": kernel.decision_function(np.eye(3, 2)),
+    }.items():  # the values at (1, 0), (0, 1) and (0, 0) give the three coefficients
+        results[name] = {"a": values[0] - values[2], "b": values[1] - values[2], "c": values[2]}
+    caption = "Both fits find the same function, a x1^2 + b x2^2 + c. The true ellipse has b = 2a."
 
-    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    figure = Figure(figsize=(10.5, 4.6), layout="constrained")
     left, right = figure.subplots(1, 2)
-    draw(left, kernel, X, y, "Input space: the kernel SVM", ["$x_1$", "$x_2$"])
-    draw(right, mapped, X**2, y, "Feature space: the linear SVM", ["$x_1^2$", "$x_2^2$"])
-    right.legend(loc="upper right")
-    figure.savefig(path, dpi=120)
-    print(f"Drew {path}")
+    plots.decision_surface(kernel, X, y, legend=False, ax=left)
+    plots.decision_surface(mapped, X**2, y, ax=right)
+    left.set(title="Input space: the kernel SVM", xlabel="$x_1$", ylabel="$x_2$", aspect="equal")
+    left.locator_params(nbins=5)
+    right.set(title="Feature space: the linear SVM", xlabel="$x_1^2$", ylabel="$x_2^2$", aspect="equal")
+    return {"coefficients": Table(results, ["fit"], caption, 3), "feature_space": figure}
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=300)
-    parser.add_argument("--path", default="feature_space.png")
-    main(**vars(parser.parse_args()))
+    main(run, QUICK)

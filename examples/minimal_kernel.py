@@ -1,59 +1,59 @@
 """The minimal kernel classifier against the standard SVM, with C and gamma chosen inside the folds."""
 
-import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
+from common import Table, main, rows_of, stratified
+from sklearn.model_selection import GridSearchCV, cross_validate
 
-from mpsvm import ConstantClassifierWarning, KernelSVM, MinimalKernelSVM, datasets
+from mpsvm import ConstantClassifierWarning, KernelSVM, MinimalKernelSVM
 
-SETS = ["ionosphere", "cleveland", "bupa", "pima", "tic-tac-toe", "mushroom"]
+QUICK = {"sets": ("ionosphere", "cleveland", "tic-tac-toe"), "rows": 200, "folds": 2}
+SETS = ("ionosphere", "cleveland", "bupa", "pima", "tic-tac-toe", "mushroom")
 BASIS = 400  # the minimal classifier picks its kernel functions from at most this many rows
+METHODS = {  # each with its values of C
+    "minimal": (MinimalKernelSVM(standardize=True, basis=BASIS, random_state=0), [0.3, 1, 5]),
+    "standard": (KernelSVM(standardize=True), [1, 10, 100]),
+}
 
 
-def nested(estimator, prices, X, y, folds, jobs):
+def nested(estimator, prices, X, y, folds):
     grid = {"C": prices, "gamma": np.array([0.03, 0.2, 1]) / X.shape[1]}
-    search = GridSearchCV(estimator, grid, cv=StratifiedKFold(3, shuffle=True, random_state=1))
-    outer = StratifiedKFold(folds, shuffle=True, random_state=0)
+    search = GridSearchCV(estimator, grid, cv=stratified(3, seed=1), error_score="raise")
     with warnings.catch_warnings(action="ignore", category=ConstantClassifierWarning):  # the grid's weak corner
-        result = cross_validate(search, X, y, cv=outer, return_estimator=True, n_jobs=jobs)
+        result = cross_validate(search, X, y, cv=stratified(folds), return_estimator=True, error_score="raise")
     fits = [search.best_estimator_ for search in result["estimator"]]
     return {
         "accuracy %": 100 * result["test_score"].mean(),
         "kernel functions": np.mean([len(fit.basis_) for fit in fits]),
         "active rows": np.mean([len(fit.support_) for fit in fits]),
-        "solves": np.mean([fit.n_iter_ for fit in fits]) if isinstance(estimator, MinimalKernelSVM) else np.nan,
+        "LPs": np.mean([fit.n_iter_ for fit in fits]) if isinstance(estimator, MinimalKernelSVM) else np.nan,
         "prediction ms": 1000 * np.median(result["score_time"]),
     }
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--rows", type=int, help="use at most this many rows of each set")
-    parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--jobs", type=int)
-    options = parser.parse_args(arguments)
-
-    minimal = MinimalKernelSVM(standardize=True, basis=BASIS, random_state=0)
-    methods = {"minimal": (minimal, [0.3, 1, 5]), "standard": (KernelSVM(standardize=True), [1, 10, 100])}
+def run(sets=SETS, rows=None, folds=5):
+    """rows: the most to take from each set."""
     results = {}
-    for name in options.sets:
-        bunch = datasets.load(name)
-        rows = np.random.default_rng(0).permutation(len(bunch.target))[: options.rows]
-        X, y = np.asarray(bunch.data)[rows], bunch.target[rows]
-        for method, (estimator, prices) in methods.items():
-            results[name, method] = nested(estimator, prices, X, y, options.folds, options.jobs)
+    for name in sets:
+        X, y = rows_of(name, rows)
+        results |= {(name, len(y), method): nested(*choice, X, y, folds) for method, choice in METHODS.items()}
 
-    table = pd.DataFrame(results).T
-    ours, standard = (table.xs(method, level=1) for method in methods)
-    print(f"Means over {options.folds} folds, standardised, with nested parameters\n")
-    print(table.round(1).to_string(na_rep=""))
-    print(f"\nMean difference in accuracy, points: {(ours - standard)['accuracy %'].mean():+.2f}")
-    print(f"Mean saving in kernel functions, %: {100 * (1 - ours / standard)['kernel functions'].mean():.1f}")
+    ours, standard = (pd.DataFrame(results).T.xs(method, level=2) for method in METHODS)
+    summary = {
+        "Difference in accuracy, points": {"mean": (ours - standard)["accuracy %"].mean()},
+        "Saving in kernel functions, %": {"mean": 100 * (1 - ours / standard)["kernel functions"].mean()},
+    }
+    caption = (
+        f"Means over {folds} folds, standardised, with nested parameters. "
+        f"The minimal classifier has a basis of at most {BASIS} rows."
+    )
+    return {
+        "comparison": Table(results, ["data", "rows", "method"], caption),
+        "summary": Table(summary, ["measure"], f"Minimal against standard, over the {len(sets)} sets.", 2),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

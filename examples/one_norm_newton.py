@@ -1,18 +1,20 @@
 """The 1-norm SVM by Newton's method, beside Tables 1 and 2 of Mangasarian (JMLR 7, 2006)."""
 
-import argparse
 import warnings
 
 import numpy as np
+from common import Table, accuracy, main, rows_of, stratified
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, StratifiedShuffleSplit
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 
-from mpsvm import ConstantClassifierWarning, OneNormSVM, datasets
+from mpsvm import ConstantClassifierWarning, OneNormSVM
 
-# Accuracy in %, and features or kernel functions used, for the paper's LPNewton, NLPSVM and CPLEX.
-PUBLISHED = {
+QUICK = {"folds": 2, "step": 6}
+SETS = ("ionosphere", "bupa", "pima", "cleveland", "housing")
+METHODS = ["here", "LPNewton", "NLPSVM", "CPLEX"]
+PUBLISHED = {  # accuracy in %, and features or kernel functions used, for the paper's three methods
     ("ionosphere", "linear"): [(87.1825, 9.6), (83.8016, 20.6), (85.4841, 25.1)],
-    ("bupa", "linear"): [(67.563, 5.2), (67.916, 5.9), (67.2941, 6)],
+    ("bupa", "linear"): [(67.563, 5.2), (67.916, 5.9), (67.2941, 6.0)],
     ("pima", "linear"): [(75.0051, 4.6), (72.6692, 6.8), (75.2683, 5.8)],
     ("cleveland", "linear"): [(84.5287, 7.1), (84.1609, 7.5), (84.1609, 8.4)],
     ("housing", "linear"): [(83.2078, 7.7), (83.8078, 9.1), (84.3882, 10.5)],
@@ -29,32 +31,34 @@ def nested(X, y, kernel, folds, step):
     if kernel == "rbf":
         grid["gamma"] = 2.0 ** np.arange(-8, 1, step)
         clf.set_params(kernel="rbf", basis=0.1, random_state=0)
-    search = GridSearchCV(clf, grid, cv=StratifiedShuffleSplit(1, test_size=0.1, random_state=0))
-    for train, test in StratifiedKFold(folds, shuffle=True, random_state=0).split(X, y):
+    search = GridSearchCV(clf, grid, cv=StratifiedShuffleSplit(1, test_size=0.1, random_state=0), error_score="raise")
+    for train, test in stratified(folds).split(X, y):
         newton = search.fit(X[train], y[train]).best_estimator_
         exact = clone(newton).set_params(solver="auto").fit(X[train], y[train])
         used = len(newton.basis_) if kernel == "rbf" else np.count_nonzero(newton.coef_)
-        yield 100 * newton.score(X[test], y[test]), used, abs(newton.objective_ / exact.objective_ - 1)
+        yield accuracy(newton, X[test], y[test]), used, abs(newton.objective_ / exact.objective_ - 1)
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=[name for name, _ in PUBLISHED])
-    parser.add_argument("--folds", type=int, default=10)
-    parser.add_argument("--step", type=int, default=2, help="between the grids' powers of 2")
-    options = parser.parse_args(arguments)
-
-    print(f"Accuracy in % / weights used: means over {options.folds} folds, standardised, with nested parameters")
-    print("chosen on a tenth of the training rows. The paper does not state its scaling, or housing's threshold.\n")
-    print(f"{'':<20}{'here':>14}{'LPNewton':>14}{'NLPSVM':>14}{'CPLEX':>14}{'worst gap to LP':>18}")
+def run(sets=SETS, folds=10, step=2):
+    """step: between the grids' powers of 2."""
+    accuracies, weights = {}, {}
     for (name, kernel), published in PUBLISHED.items():
-        if name in options.sets:
-            bunch = datasets.load(name)
+        if name in sets:
             with warnings.catch_warnings(action="ignore", category=ConstantClassifierWarning):  # at the least C
-                results = np.array([*nested(np.asarray(bunch.data), bunch.target, kernel, options.folds, options.step)])
-            cells = [f"{accuracy:.1f} / {used:4.1f}" for accuracy, used in [results.mean(axis=0)[:2], *published]]
-            print(f"{f'{name}, {kernel}':<20}{''.join(f'{cell:>14}' for cell in cells)}{results[:, 2].max():>18.0e}")
+                found = np.array([*nested(*rows_of(name), kernel, folds, step)])
+            right, used = np.transpose([found.mean(axis=0)[:2], *published])
+            accuracies[name, kernel] = dict(zip(METHODS, right, strict=True)) | {"worst gap": found[:, 2].max()}
+            weights[name, kernel] = dict(zip(METHODS, used, strict=True))
+    protocol = (
+        f"Means over {folds} folds, standardised, with nested parameters chosen on a tenth of the training rows, "
+        "beside the methods of Mangasarian (2006). The paper does not state its scaling, or housing's threshold."
+    )
+    gap = "The gap is the relative distance of Newton's objective from the LP engine's."
+    return {
+        "accuracy": Table(accuracies, ["data", "kernel"], f"Accuracy in %. {protocol} {gap}", 1, {"worst gap": ".0e"}),
+        "weights": Table(weights, ["data", "kernel"], f"Features or kernel functions used. {protocol}"),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

@@ -1,12 +1,11 @@
 """Recognise promoters in DNA, with and without the rules of the domain theory (models/promoters.rules)."""
 
-from time import perf_counter
-
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from common import Table, main
+from sklearn.model_selection import LeaveOneOut, cross_validate
 
 from mpsvm import OneNormSVM, datasets
 
-# Leave-one-out errors of Towell, Shavlik and Noordewier (AAAI 1990), as UCI's promoters.names reports them.
+QUICK = {}
 PUBLISHED = {
     "KBANN (a network built from the rules)": 4,
     "Backpropagation, one hidden layer": 8,
@@ -16,29 +15,24 @@ PUBLISHED = {
 }
 
 
-def main():
+def run():
     promoters = datasets.load("promoters")
-    X, y = promoters.data, promoters.target
     classifiers = {
         "1-norm SVM with the rules": OneNormSVM(C=1, knowledge=promoters.rules, knowledge_weight=1, domain=(0, 1)),
         "1-norm SVM without the rules": OneNormSVM(C=1),
     }
-
-    print(f"Promoters: leave-one-out errors on {len(y)} sequences\n")
-    print(f"{'Measured here':<42}{'errors':>6}{'seconds':>9}")
+    results = {}
     for name, clf in classifiers.items():
-        start = perf_counter()
-        errors = (cross_val_predict(clf, X, y, cv=LeaveOneOut()) != y).sum()
-        print(f"  {name:<40}{errors:>6}{perf_counter() - start:>9.1f}")
-    print("Published")
-    for name, errors in PUBLISHED.items():
-        print(f"  {name:<40}{errors:>6}")
-    print(
-        "\nThe parameters are fixed, not tuned: C = knowledge_weight = 1 and domain = (0, 1).\n"
-        "The published figures are those of Towell, Shavlik and Noordewier (AAAI 1990), taken second hand\n"
-        "from UCI's promoters.names. No published figure for the knowledge-based SVM could be verified."
+        found = cross_validate(clf, promoters.data, promoters.target, cv=LeaveOneOut(), error_score="raise")
+        results["here", name] = {"errors": (found["test_score"] == 0).sum(), "seconds": found["fit_time"].sum()}
+    results |= {("published", name): {"errors": errors} for name, errors in PUBLISHED.items()}
+    caption = (
+        f"Leave-one-out errors on {len(promoters.target)} sequences, with fixed parameters: C = knowledge_weight = 1, "
+        "domain = (0, 1). The published figures are those of Towell, Shavlik and Noordewier (AAAI 1990), taken second "
+        "hand from UCI's promoters.names. No published figure for the knowledge-based SVM could be verified."
     )
+    return {"errors": Table(results, ["source", "method"], caption)}
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

@@ -1,49 +1,33 @@
 """What balancing and Newton refinement do for the one-against-rest proximal SVM, beside the standard SVM."""
 
-import argparse
+from common import compare, main, rows_of
 
-import numpy as np
-import pandas as pd
-from sklearn.base import clone
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from mpsvm import ProximalSVM, TwoNormSVM
 
-from mpsvm import ProximalSVM, TwoNormSVM, datasets
-
-SETS = ["glass", "vowel", "vehicle", "segment"]
-METHODS = {
-    "plain": ProximalSVM(),
-    "balanced": ProximalSVM(balance=True),
-    "refined": ProximalSVM(refine=True),
-    "both": ProximalSVM(balance=True, refine=True),
-    "standard": TwoNormSVM(),
-}
-KERNELS = {"linear": {"C": 1}, "RBF": {"C": 10, "kernel": "rbf", "basis": 0.15, "random_state": 0}}
+QUICK = {"sets": ("glass", "vowel", "vehicle"), "folds": 3}
+SETS = ("glass", "vowel", "vehicle", "segment")
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--folds", type=int, default=9, help="the smallest class of glass has 9 rows")
-    options = parser.parse_args(arguments)
+def methods(**shared):
+    shared["standardize"] = True
+    return {
+        "plain": ProximalSVM(**shared),
+        "balanced": ProximalSVM(balance=True, **shared),
+        "refined": ProximalSVM(refine=True, **shared),
+        "both": ProximalSVM(balance=True, refine=True, **shared),
+        "standard": TwoNormSVM(**shared),
+    }
 
-    folds = StratifiedKFold(options.folds, shuffle=True, random_state=0)
-    accuracies, times = {}, {}
-    for name in options.sets:
-        bunch = datasets.load(name)
-        X, y = np.asarray(bunch.data), bunch.target
-        for kernel, settings in KERNELS.items():
-            results = {
-                method: cross_validate(clone(clf).set_params(standardize=True, **settings), X, y, cv=folds)
-                for method, clf in METHODS.items()
-            }
-            accuracies[name, kernel] = {method: 100 * found["test_score"].mean() for method, found in results.items()}
-            times[name, kernel] = {method: 1000 * np.median(found["fit_time"]) for method, found in results.items()}
 
-    print(f"One against the rest, {options.folds} folds, standardised, with fixed parameters: C = 1 if linear,")
-    print("else C = 10, gamma = 'scale' and a reduced kernel on 15% of the rows.")
-    for title, table in ("Accuracy, %", accuracies), ("Milliseconds for a fit", times):
-        print(f"\n{title}\n{pd.DataFrame(table).T.round(1)}")
+def run(sets=SETS, folds=9):
+    """folds: at most 9 for glass, whose smallest class has 9 rows."""
+    kernels = {"linear": methods(C=1), "RBF": methods(C=10, kernel="rbf", basis=0.15, random_state=0)}
+    protocol = (
+        "One against the rest, standardised, with fixed parameters: C = 1 if linear, "
+        "else C = 10, gamma = scale and a reduced kernel on 15% of the rows."
+    )
+    return compare({name: rows_of(name) for name in sets}, kernels, folds, protocol)
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

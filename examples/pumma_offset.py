@@ -1,18 +1,19 @@
 """PUMMA against ROMMA and ALMA on Ishibashi, Hatano and Takeda's artificial data, as the plane leaves the origin."""
 
-import argparse
-import time
-
 import numpy as np
-import pandas as pd
+from common import Table, main, timed_fit
+from matplotlib.figure import Figure
 from scipy.stats import binom
 
 from mpsvm import ALMA, PUMMA, ROMMA, MaxMarginSVM
 
-FEATURES, RELEVANT = 100, 16
+QUICK = {"rows": 100, "delta": 0.3}
+FEATURES, RELEVANT, OFFSETS = 100, 16, [1, 9, 15]
+NORMS = {"p = 2": 2, "p = 2 ln n": 2 * np.log(FEATURES)}
+COLOURS = {"PUMMA": "C0", "ROMMA": "C2", "ALMA": "C1"}
 
 
-def draw(rows, offset, rng):
+def generate(rows, offset, rng):
     """Rows of ±1, uniform within each class. The label is the sign of the first 16 features' sum plus the offset."""
     y, counts = np.repeat([-1, 1], rows), np.arange(RELEVANT + 1)
     X = rng.choice([-1.0, 1.0], (2 * rows, FEATURES))
@@ -23,33 +24,37 @@ def draw(rows, offset, rng):
     return X, y
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=500, help="of each class")
-    parser.add_argument("--delta", type=float, default=0.1)
-    options = parser.parse_args(arguments)
-
-    shared, totals, curves = {"C": np.inf, "delta": options.delta}, {}, {}
-    for p in 2, 2 * np.log(FEATURES):
+def run(rows=500, delta=0.1):
+    """rows: of each class. delta: the share of the margin that a learner may give up."""
+    results, curves = {}, {}
+    for norm, p in NORMS.items():
+        shared = {"C": np.inf, "delta": delta}
         learners = [PUMMA(p=p, **shared), *([ROMMA(**shared)] if p == 2 else []), ALMA(p=p, **shared)]
-        for offset in 1, 9, 15:
-            X, y = draw(options.rows, offset, np.random.default_rng(0))
+        for offset in OFFSETS:
+            X, y = generate(rows, offset, np.random.default_rng(0))
             best = MaxMarginSVM(p=p, C=np.inf).fit(X, y).margin_
             for clf in learners:
-                clf.fit(X[[0, -1]], y[[0, -1]])  # compiles
-                start, name = time.perf_counter(), (f"p = {p:.3g}", type(clf).__name__)
-                clf.fit(X, y)
-                seconds = time.perf_counter() - start
-                totals[*name, offset] = clf.n_updates_, round(seconds, 3), round(100 * clf.margin_ / best, 1)
-                updates, margins = clf.history_.T
-                reached = {share: updates[margins >= share / 100 * best] for share in (0, 25, 50, 75, 85)}
-                curves[name] = {f"{share}%": int(at[0]) if len(at) else "-" for share, at in reached.items()}
-    print(f"Time against offset, with delta = {options.delta}\n")
-    table = pd.DataFrame(totals.values(), pd.MultiIndex.from_tuples(totals), ["updates", "seconds", "% of best margin"])
-    print(table.sort_index().to_string(sparsify=False))
-    print("\nMargin against updates at offset 15: the updates after which each share of the best margin was seen\n")
-    print(pd.DataFrame.from_dict(curves, orient="index").to_string())
+                name, seconds = type(clf).__name__, timed_fit(clf, X, y)
+                share = 100 * clf.margin_ / best
+                results[norm, offset, name] = {"updates": clf.n_updates_, "% of best margin": share, "seconds": seconds}
+                curves[norm, name] = clf.history_ * [1, 100 / best]  # the last offset's stays
+    caption = f"{rows} rows of each class in n = {FEATURES} features, with fixed parameters: C = inf, delta = {delta}."
+    table = Table(results, ["norm", "offset", "learner"], caption, 1, {"seconds": ".3f"})
+    return {"updates": table, "pumma_offset": draw(curves, results)}
+
+
+def draw(curves, results):
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    panels = dict(zip(NORMS, figure.subplots(2, 2, sharey="row").T, strict=True))
+    for (norm, name), curve in curves.items():
+        (margins, times), style = panels[norm], {"color": COLOURS[name], "label": name}
+        margins.semilogx(*curve.T, **style)
+        margins.set(title=f"{norm}, offset {OFFSETS[-1]}", xlabel="updates", ylabel="% of best margin", ylim=(0, 100))
+        times.semilogy(OFFSETS, [results[norm, offset, name]["seconds"] for offset in OFFSETS], "o-", **style)
+        times.set(title=norm, xlabel="offset", ylabel="seconds", xticks=OFFSETS)
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=3, frameon=False)
+    return figure
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

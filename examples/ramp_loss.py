@@ -1,31 +1,36 @@
-"""The ramp loss against the hinge loss on banana, as more of the training labels are flipped."""
+"""The ramp loss against the hinge loss on banana, in batch and online, as more of the training labels are flipped."""
 
-import argparse
+from common import Table, accuracy, banana_split, flipped, main
+from sklearn.base import clone
 
-import numpy as np
-import pandas as pd
-from sklearn.model_selection import train_test_split
+from mpsvm import LASVM, KernelSVM, RampSVM
 
-from mpsvm import KernelSVM, RampSVM, datasets
+QUICK = {"rows": 1500}
+LEARNERS = {
+    "batch": {"hinge": KernelSVM(), "ramp, s = -1": RampSVM(s=-1), "ramp, s = 0": RampSVM(s=0)},
+    "online": {"hinge": LASVM(), "ramp, s = -1": LASVM(s=-1), "ramp, s = 0": LASVM(s=0)},
+}
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=4000, help="of 5,300; the others are the test set")
-    rows = parser.parse_args(arguments).rows
-
-    banana = datasets.load("banana")
-    X, X_test, y, y_test = train_test_split(banana.data, banana.target, train_size=rows, random_state=0)
-    shared, results = {"C": 316, "gamma": 0.5}, {}
-    methods = {"hinge": KernelSVM(**shared), "ramp, s = -1": RampSVM(**shared), "ramp, s = 0": RampSVM(s=0, **shared)}
+def run(learners=tuple(LEARNERS), rows=4000):
+    """rows: to train on."""
+    (X, y, X_test, y_test), results = banana_split(rows), {}
     for noise in 0, 10, 20:
-        noisy = np.where(np.random.default_rng(0).random(rows) < noise / 100, -y, y)
-        for name, clf in methods.items():
-            error = 100 * (1 - clf.fit(X, noisy).score(X_test, y_test))
-            results[f"{noise}% flipped", name] = {"test error %": round(error, 2), "support vectors": len(clf.support_)}
-    print(f"Banana, {rows} training rows, with fixed parameters: C = 316, gamma = 0.5\n")
-    print(pd.DataFrame.from_dict(results, orient="index").to_string())
+        for learner in learners:
+            for loss, clf in LEARNERS[learner].items():
+                fit = clone(clf).set_params(C=316, gamma=0.5).fit(X, flipped(y, noise))
+                results.setdefault((noise, loss), {}).update(
+                    {
+                        f"{learner} error %": 100 - accuracy(fit, X_test, y_test),
+                        f"{learner} support vectors": len(fit.support_),
+                    }
+                )
+    caption = (
+        f"Test error on banana from {len(y):,} training rows, with fixed parameters: C = 316, gamma = 0.5. "
+        "Batch is KernelSVM and RampSVM; online is one pass of LASVM."
+    )
+    return {"errors": Table(results, ["% flipped", "loss"], caption, 2)}
 
 
 if __name__ == "__main__":
-    main()
+    main(run, QUICK)

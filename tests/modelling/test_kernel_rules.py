@@ -1,6 +1,4 @@
 import pickle
-import runpy
-from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -163,14 +161,3 @@ def test_what_cannot_take_rules_says_so():
         OneNormSVM(kernel="precomputed", knowledge=RULES).fit(rbf_kernel(X), y)
     with pytest.raises(ValueError, match="precomputed kernel"):
         OneNormSVM(kernel="precomputed").fit(rbf_kernel(X), y).audit(RULES)
-
-
-def test_the_checkerboard_example(capsys, tmp_path):
-    pytest.importorskip("matplotlib")
-    main = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "checkerboard_rules.py"))["main"]
-    main(points=30, ruled_rows=1, picture=tmp_path / "board.png")
-    rows = [line[28:].replace("%", "").split() for line in capsys.readouterr().out.splitlines()[3:6]]
-    _, ruled, held, _ = np.array(rows, float).T
-    assert ruled[0] < 98 <= ruled[1:].min()
-    assert held[1:].tolist() == [4, 4]
-    assert (tmp_path / "board.png").stat().st_size

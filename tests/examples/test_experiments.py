@@ -1,0 +1,218 @@
+"""Each script in examples/, run small, finds what the documentation says that it does."""
+
+import inspect
+import re
+import runpy
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+needs_data = pytest.mark.usefixtures("real_data")
+
+
+def run(name, **sizes):
+    """The experiment's tables as frames with their captions, once its figures are drawn."""
+    common, frames = import_module("common"), {}
+    for title, result in import_module(name).run(**sizes).items():
+        if isinstance(result, common.Table):
+            assert str(result).isascii()  # as pdfLaTeX needs
+            frames[title] = result.frame
+            frames[title].attrs["caption"] = result.caption
+        else:
+            result.savefig("figure.png", dpi=50)
+            assert Path("figure.png").stat().st_size > 10_000
+    return frames
+
+
+def test_every_experiment_has_a_test_and_quick_sizes_that_it_takes():
+    for name in import_module("reproduce").NAMES:
+        experiment = import_module(name)
+        inspect.signature(experiment.run).bind(**experiment.QUICK)
+        assert f"test_{name}" in globals()
+
+
+def test_quickstart(examples, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("MPSVM_DATA", str(tmp_path))  # an empty folder: it must need no data set
+    runpy.run_path(str(examples / "quickstart.py"), run_name="__main__")
+    stock, edited, _ = capsys.readouterr().out.split("\n\n")
+    assert "the rule is broken" in stock
+    assert "the rule holds" in edited
+    for report in stock, edited:
+        assert "optimal: gap" in report
+        assert float(re.search(r"test accuracy +([\d.]+)", report)[1]) > 95
+
+
+# Rules
+
+
+@needs_data
+def test_promoters():
+    table = run("promoters")["errors"]
+    assert table.errors["here"].to_dict() == {"1-norm SVM with the rules": 6, "1-norm SVM without the rules": 15}
+    assert table.errors["published", "ID3"] == 19
+    assert "fixed parameters" in table.attrs["caption"]
+
+
+@needs_data
+def test_wpbc():
+    scores, audits = run("wpbc").values()
+    assert scores.right.to_dict() == {
+        "Always the larger class": 69,
+        "Rules alone, no training rows": 73,
+        "Data alone, ten-fold": 70,
+        "Data and rules, ten-fold": 71,
+    }
+    assert "R where +0.4 lymph_nodes -1 > 0" in scores.attrs["caption"]
+    assert "No published figure for this experiment could be verified" in scores.attrs["caption"]
+    assert audits.verdict["rules alone"].tolist() == ["holds", "holds"]
+
+
+def test_checkerboard_rules():
+    table = run("checkerboard_rules", points=30, ruled_rows=1)["accuracy"]
+    alone, *ruled = table["in the rules %"]
+    assert alone < 98 <= min(ruled)
+    assert table["rules held"].tolist()[1:] == [4, 4]
+
+
+# Concave terms
+
+
+@needs_data
+def test_checkerboard():
+    here = run("checkerboard")["size"].loc["here"]
+    assert (here["kernel functions"], here["active rows"], round(here["accuracy %"], 1)) == (24, 26, 98.7)
+
+
+@needs_data
+def test_minimal_kernel():
+    comparison, summary = run("minimal_kernel", sets=["cleveland"], rows=150, folds=2).values()
+    assert comparison["accuracy %"]["cleveland", 150, "minimal"] > 70
+    assert summary["mean"]["Saving in kernel functions, %"] > 80
+
+
+@needs_data
+def test_selection():
+    plain, few_rows, few_features = run("selection", sets=["cleveland"])["comparison"].to_dict("records")
+    assert few_rows["support vectors"] < 0.7 * plain["support vectors"]
+    assert few_features["features"] < plain["features"] - 2
+
+
+@needs_data
+def test_semi_supervised():
+    table = run("semi_supervised", sets=["breast-cancer-wisconsin"], draws=4)["accuracy"]
+    assert table[["labels alone", "with unlabelled"]].min(axis=None) > 85
+
+
+@needs_data
+def test_ramp_loss():
+    counts = run("ramp_loss", learners=["batch"], rows=500)["errors"]["batch support vectors"].unstack()
+    assert (counts["ramp, s = -1"] < counts["hinge"]).all()
+
+
+# Proximal and Newton methods
+
+
+def test_billion_rows():
+    table = run("billion_rows", blocks=3, rows=50_000)["accuracy"]
+    assert table["accuracy %"]["here"] == pytest.approx(90.79, abs=0.5)
+
+
+def test_drifting_window():
+    table = run("drifting_window", rows=1000)["accuracy"]
+    windowed, unwindowed = table["next day, % right"]
+    assert windowed > unwindowed + 5
+    # The turn since the middle of the days kept.
+    assert table["degrees behind"].tolist() == pytest.approx([29, 59], abs=6)
+
+
+def test_two_spirals():
+    assert run("two_spirals")["accuracy"]["accuracy %"].tolist() == [100, 100]
+
+
+def test_proximal_vs_standard():
+    linear, rbf = run("proximal_vs_standard", sets=["ndc"], rows=1500, folds=2)["accuracy"].to_numpy(float)
+    assert linear == pytest.approx([91] * 3, abs=2.5)
+    assert rbf.min() > 95
+
+
+@needs_data
+def test_proximal_multiclass():
+    table = run("proximal_multiclass", sets=["vowel"], folds=3)["accuracy"]
+    assert table.both["vowel", "linear"] > table.plain["vowel", "linear"] + 4
+
+
+@needs_data
+def test_one_norm_newton():
+    table = run("one_norm_newton", sets=["cleveland"], folds=2, step=6)["accuracy"].loc["cleveland"]
+    assert table.index.tolist() == ["linear", "rbf"]
+    assert (table.here > 72).all()
+    assert (table["worst gap"] < 1e-6).all()
+
+
+# Kernels and many classes
+
+
+@needs_data
+def test_svmguide():
+    table = run("svmguide", search=False)["accuracy"].astype(float)
+    assert table.optimum.round(4).tolist() == [66.925, 96.125, 96.875, 2.439, 12.1951, 87.8049]
+    assert table["tol = 1e-3"].tolist() == pytest.approx(table.published.tolist(), abs=0.051)
+
+
+@needs_data
+def test_multiple_kernels():
+    table = run("multiple_kernels", every=10, repeats=1, methods=["best single view", "convex"])["accuracy"]
+    assert table.loc["convex", "here"].min() > 75
+
+
+@needs_data
+def test_usps_multiclass():
+    kernel, linear = (table["test error %"] for table in run("usps_multiclass", rows=400, joint_rows=150).values())
+    assert kernel.drop("nearest mean").max() < kernel["nearest mean"] - 3
+    assert linear["crammer-singer"] < 35
+
+
+def test_feature_space():
+    mapped, kernel = run("feature_space", rows=200)["coefficients"].to_numpy(float)
+    assert mapped[1] / mapped[0] == pytest.approx(2, rel=0.1)
+    assert np.abs(mapped - kernel).max() < 1e-4
+
+
+def test_bag_of_words():
+    assert run("bag_of_words", rows=25)["accuracy"]["accuracy %"]["SVM, normalised"] > 70
+
+
+# Online learners
+
+
+def test_pumma_offset():
+    table = run("pumma_offset", rows=15, delta=0.5)["updates"]
+    assert table["% of best margin"][:, :, "PUMMA"].min() >= 50
+    assert table.updates["p = 2", 15, "PUMMA"] < table.updates["p = 2", 15, "ALMA"]
+
+
+@needs_data
+def test_pumma_margin():
+    assert run("pumma_margin", rows=400)["margins"]["% of best margin"].tolist() == pytest.approx([99.5] * 2, abs=0.5)
+
+
+@needs_data
+def test_lasvm_table():
+    errors = run("lasvm_table", rows=300)["errors"]["test error %"].unstack()
+    assert len(errors) == 5
+    assert errors.LASVM.tolist() == pytest.approx(errors.KernelSVM.tolist(), abs=3)
+
+
+@needs_data
+def test_active_learning():
+    active, batch = run("active_learning", rows=1000)["stopping"].to_dict("records")
+    assert active["labels"] < 600
+    assert active["test error %"] < batch["test error %"] + 1.5
+
+
+@needs_data
+def test_the_online_ramp_loss():
+    counts = run("ramp_loss", learners=["online"], rows=1500)["errors"]["online support vectors"]
+    assert counts[20, "ramp, s = 0"] < 0.7 * counts[20, "hinge"]
