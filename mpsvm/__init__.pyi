@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import kernels as kernels
+from . import plots as plots
 from .errors import ConstantClassifierWarning as ConstantClassifierWarning
 from .errors import InfeasibleError as InfeasibleError
 from .errors import UnboundedError as UnboundedError
@@ -26,6 +27,7 @@ from .methods.two_norm import TwoNormSVM as TwoNormSVM
 from .modelling.certificate import Certificate as Certificate
 from .modelling.classifier import ModelClassifier as ModelClassifier
 from .modelling.model import Model as Model
+from .modelling.summary import Summary as Summary
 from .online.alma import ALMA as ALMA
 from .online.lasvm import LASVM as LASVM
 from .online.pegasos import Pegasos as Pegasos

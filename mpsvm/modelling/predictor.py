@@ -17,7 +17,7 @@ from mpsvm.modelling.fitted_state import FittedAttributes
 from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
 from mpsvm.modelling.summary import Summary, summarize
 from mpsvm.modelling.threads import free_cores
-from mpsvm.modelling.training_set import checked_points
+from mpsvm.modelling.training_set import checked_points, label_array
 from mpsvm.multiclass import class_scores
 
 
@@ -52,7 +52,7 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         is_alike = type(y) is np.ndarray and (y.shape, y.dtype) == (predicted.shape, predicted.dtype)
         if is_alike and sample_weight is None and np.isin(y, self.classes_).all():
             return float(np.mean(predicted == y))  # in a search, scikit-learn's checks would take as long as the fit
-        return accuracy_score(y, predicted, sample_weight=sample_weight)
+        return accuracy_score(label_array(y), predicted, sample_weight=sample_weight)
 
     def summary(self, rules: Any = None) -> Summary:
         """The classifier in the data's names and units, its certificate, and which rules (by default, its own) hold.
@@ -84,11 +84,14 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
         # There is no `_repr_html_` after sklearn.set_config(display="text").
         return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})
 
-    def _scores(self, X: Matrix) -> Array:
+    def _decisions(self, X: Matrix) -> Array:
+        """A column for each two-class problem."""
         if self._kernel_map is None:
-            decisions = X @ self.coef_.T + self.intercept_
-        else:
-            decisions = self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs)) + self.intercept_
+            return X @ self.coef_.T + self.intercept_
+        return self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs)) + self.intercept_
+
+    def _scores(self, X: Matrix) -> Array:
+        decisions = self._decisions(X)
         return decisions if len(self.classes_) == 2 else class_scores(decisions, self._code)
 
     @contextmanager

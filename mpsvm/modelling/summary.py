@@ -155,7 +155,7 @@ def summarize(estimator: Any, audits: "list[RuleAudit]") -> Summary:
     mapping = estimator._kernel_map
     figures = {"support vectors": len(estimator.support_)} if hasattr(estimator, "support_") else {}
     figures |= {label: getattr(estimator, name) for name, label in FIGURES.items() if hasattr(estimator, name)}
-    if np.ndim(getattr(estimator, "kernel_weights_", None)) == 1:
+    if np.ndim(getattr(estimator, "kernel_weights_", 0)) == 1:
         figures["kernel weights"] = estimator.kernel_weights_.tolist()
     return Summary(
         estimator=_title(estimator),

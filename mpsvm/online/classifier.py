@@ -21,7 +21,6 @@ from mpsvm.modelling.parameters import BOOLEAN, Check
 from mpsvm.modelling.predictor import Predictor
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.standardizing import Standardizer
-from mpsvm.modelling.threads import free_cores
 from mpsvm.modelling.training_set import TrainingSet, checked_points, class_weights, encoded, training_set
 from mpsvm.multiclass import class_scores, code_for
 from mpsvm.online.blocks import check_size, first_block, next_block
@@ -121,11 +120,7 @@ class OnlineClassifier(OnlineAttributes, Predictor):
         X = checked_points(self, X_pool)
         if not COUNT[0](n):
             raise ValueError(f"n must be {COUNT[1]}; got {n!r}.")
-        if self._kernel_map is None:
-            decisions = X @ self.coef_.T
-        else:
-            decisions = self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs))
-        return np.argsort(self._confidence(decisions + self.intercept_), kind="stable")[:n]
+        return np.argsort(self._confidence(self._decisions(X)), kind="stable")[:n]
 
     def _confidence(self, decisions: Array) -> Array:
         """For each row, the least |f(x)| among the problems in which its predicted class takes part."""
