@@ -29,14 +29,15 @@ class ModelClassifier(Predictor):
 
     Parameters
     ----------
-    kernel : "linear", "poly", "rbf", "tanh", "precomputed" or a function k(X, Z)
+    kernel : "linear", "poly", "rbf", "tanh", "precomputed", a kernel object or a function k(X, Z)
         With any but "linear", `formulate` gets ``k(X, basis)`` in place of X.
     gamma, degree, coef0
-        The named kernel's parameters. ``gamma="scale"`` is 1 / (features * the variance of X's entries).
+        The named kernel's γ, the power of "poly", and the constant of "poly" and "tanh". ``gamma="scale"`` is
+        1 / (features * the weighted variance of all X's entries, after any standardising).
     basis : None, int, float or array
         With a kernel: every training row, a count or a fraction of them drawn at random, or given points.
     knowledge : Rule or list of Rule
-        Regions whose label is known.
+        Regions whose label is known. Any model that is declared in the primal takes them.
     knowledge_weight : "auto" or float
         The price of breaking a rule; ``inf`` forbids it. "auto" is the model's `C`, and ``inf`` without data.
     domain : (low, high) or {name: (low, high)}
@@ -49,12 +50,13 @@ class ModelClassifier(Predictor):
         Multiplies each class's row weights.
     solver : str
         "auto", or the name of a CVXPY solver ("highs", "osqp", "clarabel", ...) that gets the model whole.
+        A stock method may have solvers of its own, such as "newton" for `OneNormSVM`.
     tol : float
         The largest relative gap and violation that the certificate calls optimal.
     time_limit : float or None
         Seconds for the whole fit, after which the best answer so far is kept, with a warning.
     n_jobs : int or None
-        Threads for the two-class problems; None uses the cores that are free.
+        Threads for the two-class problems, and for SMO; None uses the cores that are free.
     verbose : bool
         Show progress.
     random_state : int, RandomState or None
@@ -62,16 +64,27 @@ class ModelClassifier(Predictor):
 
     Attributes
     ----------
+    classes_ : array
+        The sorted labels that have a positive weight.
+    n_features_in_, feature_names_in_
+        The number of features, and their names if they have any.
     coef_, intercept_ : arrays with a row for each two-class problem
-        With a kernel, `basis_` and `dual_coef_` stand in place of `coef_`.
+        The weights, in the user's units, and the intercepts.
+    basis_, dual_coef_ : arrays
+        With a kernel, in place of `coef_`: the points that have a non-zero coefficient (if it is precomputed,
+        their row numbers), and those coefficients, with a row for each problem.
     support_ : array
         The training rows with a non-zero multiplier on "margin", or else those on or inside the margin.
-    objective_, terms_, duals_
-        The objective's value, each term's value, and each constraint's multipliers.
+    objective_, terms_
+        The declared objective's value, and each term's by name, summed over the problems.
+    duals_ : dict
+        Each constraint's multipliers; with many classes, a list with an entry for each problem. In a
+        mixed-integer model they are those with the integers fixed.
     certificate_ : Certificate
-        The evidence that the answer is optimal.
+        The evidence that the answer is optimal; with many classes, the worst of the problems'.
     history_, n_iter_
-        The objective after each solve, and the number of solves.
+        The objective after each solve, of which a convex model has one. The number of solves, or of a special
+        solver's steps, summed over the problems.
     estimators_ : list
         With more than two classes, the two-class fits.
 
