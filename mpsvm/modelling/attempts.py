@@ -8,7 +8,7 @@ import numpy as np
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.solver_choice import Solver
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.duality import proves_infeasible, with_exact_zeros
+from mpsvm.solvers.duality import is_endless_descent, proves_infeasible, with_exact_zeros
 from mpsvm.solvers.general import solve_with_clarabel
 from mpsvm.solvers.program import Answer, Program, SolverFailure
 
@@ -31,12 +31,9 @@ def best_answer(
     for name, solve in solvers.items():
         try:
             for answer in _answers(program, solve, tol, budget):
-                if answer.claim == "point":
-                    attempts.append((answer, Certificate.judged(*judge(program, answer), name, tol, budget)))
-                    if attempts[-1][1].status == "optimal":
-                        return attempts[-1]
-                elif name != "engine" or proves_infeasible(program, answer.u):  # its claim counts only with a proof
-                    raise NoSolution(_with_ray(program, answer, budget))
+                attempts.append((answer, Certificate.judged(*judge(program, answer), name, tol, budget)))
+                if attempts[-1][1].status == "optimal":
+                    return attempts[-1]
         except SolverFailure as failure:
             failures.append(f"{name}: {failure}")
         if attempts and budget.spent:
@@ -54,20 +51,45 @@ def _answers(program: Program, solve: Solver, tol: float, budget: Budget) -> Ite
     """
     prices = program.prices
     unit = max(np.sqrt(prices.min() * prices.max()), 1e-4 * prices.max())
-    for _ in range(2):
+    answer = solve(program.in_units_of(unit), tol / 100, budget).scaled_by(unit)
+    if answer.claim != "point":
+        if refusal := _confirmed(program.in_units_of(unit), answer, solve, budget):
+            raise NoSolution(refusal)
+        unit = 100 * prices.max()  # large prices are what misleads a solver
         answer = solve(program.in_units_of(unit), tol / 100, budget).scaled_by(unit)
-        if answer.claim == "point" and (tidied := with_exact_zeros(program, answer)) is not answer:
-            yield tidied
-        yield answer
-        size = abs(program.objective(answer.x))
-        if answer.claim != "point" or budget.spent or not (0 < size < unit or 1e6 * unit < size < np.inf):
-            return
+    if answer.claim != "point":
+        raise SolverFailure(f"it calls the model {answer.claim}, and a check does not bear that out")
+    yield from _tidied_first(program, answer)
+    size = abs(program.objective(answer.x))
+    if not budget.spent and (0 < size < unit or 1e6 * unit < size < np.inf):
         unit = max(size / 100, 1e-12 * unit)
+        answer = solve(program.in_units_of(unit), tol / 100, budget).scaled_by(unit)
+        yield from _tidied_first(program, answer) if answer.claim == "point" else ()
 
 
-def _with_ray(program: Program, refusal: Answer, budget: Budget) -> Answer:
-    """Clarabel supplies the ray, which shows what is at fault, if the solver gave none."""
-    if refusal.x.any() or refusal.u.any():
+def _tidied_first(program: Program, answer: Answer) -> Iterator[Answer]:
+    if not np.isfinite(answer.x).all():
+        raise SolverFailure("its answer holds a NaN or an infinity")
+    if (tidied := with_exact_zeros(program, answer)) is not answer:
+        yield tidied
+    yield answer
+
+
+@np.errstate(all="ignore")  # a failed solve may leave any numbers at all
+def _confirmed(program: Program, refusal: Answer, solve: Solver, budget: Budget) -> Answer | None:
+    """Why there is no solution, with the ray that shows what is at fault, or None if `refusal` is a mistake.
+
+    Badly scaled prices make solvers refuse programs that have a solution. Clarabel gives a second opinion.
+    """
+    if refusal.claim == "infeasible" and proves_infeasible(program, refusal.u):
         return refusal
-    relaxed = solve_with_clarabel(program, 1e-6, budget)
-    return refusal if relaxed.claim == "point" else relaxed
+    constraints = program.without_objective()
+    found = solve_with_clarabel(constraints, 1e-6, budget)
+    if found.claim == "infeasible":
+        return found if not program.cones.all_linear or proves_infeasible(program, found.u) else None
+    if program.integer.any() and (found := solve(constraints, 1e-6, budget)).claim == "infeasible":
+        return found  # a search leaves no ray to check
+    if refusal.claim == "unbounded" and is_endless_descent(program, refusal.x):
+        return refusal
+    found = solve_with_clarabel(program, 1e-6, budget)
+    return found if found.claim == "unbounded" and is_endless_descent(program, found.x) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -79,19 +80,19 @@ def relative_gap(objective: float, program: Program, answer: Answer) -> float:
 
 
 @np.errstate(all="ignore")
-def worst_violation(constraints: Iterable["cp.Constraint"], program: Program, answer: Answer) -> float:
-    """Measured on the declared constraints, at the values that their variables hold.
+def worst_violation(constraints: Iterable[tuple["cp.Constraint", float]], program: Program, answer: Answer) -> float:
+    """Measured on the declared constraints, at the values that their variables hold. Each comes with its unit.
 
     The conditioned program's rows count too: in the user's units, weights may be so small that all pass.
     """
     linear = program.cones.linear_rows
     excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(1, np.abs(program.rhs[:linear]))
     excess[: program.cones.zero] = np.abs(excess[: program.cones.zero])
-    worst = np.max([excess.max(initial=0) / max(1, np.abs(answer.x).max()), *map(_violation, constraints)])
+    worst = np.max([excess.max(initial=0) / max(1, np.abs(answer.x).max()), *starmap(_violation, constraints)])
     return float(worst) if np.isfinite(worst) else np.inf
 
 
-def _violation(constraint: "cp.Constraint") -> float:
+def _violation(constraint: "cp.Constraint", unit: float) -> float:
     import cvxpy as cp  # a saved model has a certificate, and predicts without CVXPY
 
     if 0 in constraint.shape:
@@ -99,6 +100,6 @@ def _violation(constraint: "cp.Constraint") -> float:
     sides = [to_dense(side.value) for side in constraint.args]
     if isinstance(constraint, cp.constraints.Inequality | cp.constraints.Equality):
         size = np.maximum(np.abs(sides[0]), np.abs(sides[1]))
-        excess = (sides[0] - sides[1]) / np.clip(size, 1, np.finfo(float).max)  # a limit may be infinite
+        excess = (sides[0] - sides[1]) / np.clip(size, unit, np.finfo(float).max)  # a limit may be infinite
         return np.max(np.abs(excess) if isinstance(constraint, cp.constraints.Equality) else excess)
-    return np.max(constraint.violation()) / max(1, *(np.abs(side).max() for side in sides))
+    return np.max(constraint.violation()) / max(unit, *(np.abs(side).max() for side in sides))

@@ -10,7 +10,7 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.duality import triangle, triangle_positions
-from mpsvm.solvers.program import Answer, Cones, Program
+from mpsvm.solvers.program import Answer, Cones, Program, SolverFailure
 
 
 def _options(name: str | None, accuracy: float, seconds: float) -> dict[str, Any]:
@@ -36,12 +36,17 @@ def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, bud
             advice = " Try solver='auto'." if name else ""
             raise ValueError(f"This model is a {program.kind} program. {error}{advice}") from error
     if x.value is None:
-        claim: Any = "unbounded" if str(problem.status).startswith(cp.UNBOUNDED) else "infeasible"
+        status = str(problem.status)
+        if not (budget.spent or status.startswith((cp.INFEASIBLE, cp.UNBOUNDED))):
+            raise SolverFailure(f"it ended with the status {status!r}")
+        claim: Any = "unbounded" if status.startswith(cp.UNBOUNDED) else "infeasible"
         return Answer("point" if budget.spent else claim, np.zeros(columns), np.zeros(rows))
     point = np.asarray(x.value)
     if program.integer.any():
-        bound = program.objective(point) if problem.status == cp.OPTIMAL else -np.inf
-        return Answer("point", point, np.zeros(rows), bound)
+        # Only SciPy says how far from its bound it stopped. The others are taken at their word.
+        gap = problem.solver_stats.extra_stats["mip_gap"] if problem.solver_stats.solver_name == cp.SCIPY else 0.0
+        bound = (value := program.objective(point)) - gap * abs(value - program.offset)
+        return Answer("point", point, np.zeros(rows), bound if problem.status == cp.OPTIMAL else -np.inf)
     return Answer("point", point, np.concatenate([np.zeros(0), *map(_multipliers, cones)]))
 
 

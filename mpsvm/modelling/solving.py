@@ -17,6 +17,7 @@ from mpsvm.modelling.model import Model
 from mpsvm.modelling.solver_choice import Solver, solvers_for
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.conditioning import condition
+from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
 
 MAX_LINEARISATIONS = 500
@@ -46,7 +47,6 @@ class CompiledModel:
         self._model = finite = replace(model, terms=terms)
         self._variables = model.variables()
         held = [constraint for constraints in self._held.values() for constraint in constraints]
-        self._constraints = [*model.constraints.values(), *held]
         # A concave price on slacks that another hard term holds at zero is only checked.
         imposed = [constraint for constraint in held if constraint.is_dcp()]
         if held and not imposed:
@@ -59,6 +59,25 @@ class CompiledModel:
             raise diagnosis.not_finite(finite) from None
         self._conditioned = condition(self._compiled.program)
         self._assigned: Array | None = None
+        constraints = [*model.constraints.values(), *held]
+        self._constraints = list(zip(constraints, self._units_of(constraints), strict=True))
+
+    @np.errstate(all="ignore")
+    def _units_of(self, constraints: list[cp.Constraint]) -> list[float]:
+        """How much each constraint's sides move with the variables that the data makes small, and at most 1.
+
+        Beside huge features, any weights would meet ``norm(w) <= 1e-9`` to within a millionth of 1.
+        Linear rows need no such unit, as they are checked in the conditioned program too.
+        """
+        program, is_small = self._conditioned.program, self._conditioned.column_scale < 1
+        if program.cones.all_linear or not is_small.any():
+            return [1.0] * len(constraints)
+        sides = []
+        for x in np.zeros(len(is_small)), is_small * np.random.default_rng(0).uniform(1, 2, len(is_small)):
+            self._assign(Answer("point", x, np.zeros(len(program.rhs))))
+            sides.append([np.concatenate([np.ravel(to_dense(arg.value)) for arg in c.args]) for c in constraints])
+        moves = [np.nanmax(np.abs(after - before), initial=0) for before, after in zip(*sides, strict=True)]
+        return [move if 0 < move < 1 else 1.0 for move in moves]
 
     def solve(self, solver: str, tol: float, budget: Budget, memory: dict[str, Any] | None = None) -> Solution:
         """`memory` carries a starting point from one model to the next of the same shape."""
@@ -77,9 +96,14 @@ class CompiledModel:
 
         A tangent model lies above the true objective and touches it there, so the objective never rises.
         """
-        start = self._compiled.convex_terms_alone()
-        program = self._conditioned.with_objective_of(start)
-        point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)
+        for start in self._compiled.convex_terms_alone(), self._compiled.program.without_objective():
+            try:
+                program = self._conditioned.with_objective_of(start)
+                point, step = best_answer(program, solvers, _judge_as_compiled, tol, budget)
+                break
+            except NoSolution as error:
+                if error.answer.claim == "infeasible":  # else the terms that were left out may be what bounds it
+                    raise
         if step.solver not in ("engine", "highs"):
             # Away from a vertex, a variable that only the concave terms price is left at any value at all.
             # A hint of their slopes near zero settles it.
@@ -122,7 +146,7 @@ class CompiledModel:
         x, u = self._conditioned.original(answer.x, answer.u)
         if answer.x is not self._assigned:
             for variable in self._variables:
-                variable.save_value(variable.project(self._compiled.value(variable, x), strict=False))
+                variable.save_value(to_dense(variable.project(self._compiled.value(variable, x), strict=False)))
             with np.errstate(all="ignore"):  # a failed solve may leave any numbers at all
                 self._terms = {name: float(term.value) for name, term in self._model.terms.items()}
             self._assigned = answer.x

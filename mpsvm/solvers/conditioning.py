@@ -94,14 +94,16 @@ def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:
         largest_by(direct.row, size * weight_scale[direct.column], rows),
         largest_by(matrix.outputs.row, np.abs(matrix.outputs.value), rows),
     )
-    row_size[program.cones.linear_rows :] = 0
+    # A cone's rows can only be scaled alike. One with a constant in it, as a square's has, sets its own scale.
+    conic = slice(program.cones.linear_rows, None)
+    row_size = program.cones.largest_in_each(row_size)
+    row_size[conic] *= program.cones.largest_in_each(np.abs(program.rhs))[conic] == 0
     row_scale = np.where(row_size > 0, _reciprocal(row_size), 0)
     other_scale = _reciprocal(largest_by(direct.column, size * row_scale[direct.row], columns))
     column_scale = np.where(weight_size > 0, weight_scale, other_scale)
     other_scale = _reciprocal(largest_by(direct.row, size * column_scale[direct.column], rows))
-    row_scale = np.where(row_size > 0, row_scale, other_scale)
-    row_scale[program.cones.linear_rows :] = 1  # scaling one row of a cone would change the cone
-    return row_scale, column_scale
+    other_scale[conic] = 1
+    return np.where(row_size > 0, row_scale, other_scale), column_scale
 
 
 def _reciprocal(size: Array) -> Array:

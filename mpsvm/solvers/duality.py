@@ -5,32 +5,78 @@ from dataclasses import replace
 import numpy as np
 
 from mpsvm.arrays import Array
+from mpsvm.solvers.matrices import largest_by
 from mpsvm.solvers.program import Answer, Cones, Program
 
 ROUNDING = 1e-14
+# Under a huge C, a weight's price is lost in the rounding of X.T @ u. This share of that sum's terms counts as price.
+FORGIVEN_OF_DATA = 1e-5
 
 
 def lower_bound(program: Program, x: Array, u: Array) -> tuple[float, float]:
     """The dual objective at the multipliers `u`, and the doubt that their infeasibility casts on it.
 
     The bound is exact when ``P @ x + cost + matrix.T @ u`` is zero. The doubt is what that residual is worth
-    at x, plus the most that it would pay for moving one variable by 1: a typical size, once the program is
-    conditioned.
+    at x, plus the most that it would pay for moving one variable: by 1, a typical size once the program is
+    conditioned, or as far as its price lets it go.
     """
-    u = into_dual_cones(program.cones, u)
-    curvature = program.quadratic.times(x, len(x))
+    u, P = into_dual_cones(program.cones, u), program.quadratic
+    curvature = P.times(x, len(x))
     residual = np.abs(curvature + program.cost + program.matrix.transposed_times(u))
-    direct = program.matrix.direct
-    bulk = replace(direct, value=np.abs(direct.value)).transposed_times(np.abs(u), len(x))
+    bound = float(program.offset - x @ curvature / 2 - program.rhs @ u)
+    residual, imbalance = _imbalance(program, u, residual, FORGIVEN_OF_DATA)
+    far = imbalance * abs(bound)
+    if far.any() and len(P):  # a square stops its variable sooner
+        own = P[P.row == P.column]
+        far[own.row] = np.minimum(far[own.row], residual[own.row] ** 2 / (2 * own.value))
+    return bound, float(residual @ np.abs(x) + max(residual.max(initial=0), far.max(initial=0)))
+
+
+def _imbalance(program: Program, u: Array, residual: Array, share_of_data: float) -> tuple[Array, Array]:
+    """Each variable's residual beyond rounding, and that as a share of the multipliers that should have cancelled.
+
+    Beside an outlier, or between two features that are nearly equal, a weight can gain by going very far. Its
+    residual is then tiny beside the program's other numbers, but not beside its own price.
+    """
+    matrix, sizes = program.matrix, program.cones.largest_in_each(np.abs(u))
+    bulk = abs(matrix.direct).transposed_times(sizes, len(residual))
     residual = np.maximum(residual - ROUNDING * bulk, 0)
-    bound = program.offset - x @ curvature / 2 - program.rhs @ u
-    return float(bound), float(residual @ np.abs(x) + residual.max(initial=0))
+    imbalance, is_suspect = np.zeros(len(residual)), residual > 1e-10 * bulk
+    if not is_suspect.any():
+        return residual, imbalance
+    direct, inputs = (entries[is_suspect[entries.column]] for entries in (matrix.direct, matrix.inputs))
+    # Multipliers that are all on their way to zero never cancel, and need not.
+    matters = largest_by(direct.column, sizes[direct.row], len(residual))
+    if len(inputs):
+        on_rows = abs(matrix.outputs).transposed_times(sizes, matrix.data.shape[0])
+        on_features, met = np.zeros((2, matrix.data.shape[1]))
+        for rows in np.array_split(np.flatnonzero(on_rows), matrix.data.size // 2**20 + 1):
+            block = abs(matrix.data[rows])
+            on_features, met = on_features + on_rows[rows] @ block, met + on_rows[rows] @ (block > 0)
+        bulk += share_of_data * abs(inputs).transposed_times(on_features, len(residual))
+        np.maximum.at(matters, inputs.column, np.minimum(met[inputs.row], sizes.max()))
+    bulk += np.abs(program.cost)
+    np.divide(residual * matters, np.maximum(bulk, residual) * sizes.max(initial=0), imbalance, where=matters > 0)
+    return residual, imbalance
 
 
 def proves_infeasible(program: Program, u: Array) -> bool:
     """Whether `u` combines the constraints into ``0 <= a negative number``, by Farkas's lemma."""
     u = into_dual_cones(program.cones, u)
-    return bool(np.abs(program.matrix.transposed_times(u)).max() < -1e-7 * (program.rhs @ u))
+    residual = np.abs(program.matrix.transposed_times(u))
+    if not residual.max() < -1e-7 * (program.rhs @ u):
+        return False
+    return bool(_imbalance(program.without_objective(), u, residual, 1.0)[1].max() < 1e-3)
+
+
+def is_endless_descent(program: Program, direction: Array) -> bool:
+    """Whether the objective falls along `direction` by more than breaking the linear rows could account for."""
+    broken = program.matrix.times(direction)[: program.cones.linear_rows]
+    broken[: program.cones.zero] = np.abs(broken[: program.cones.zero])
+    P, clear = program.quadratic, np.where(np.abs(direction) > 1e-5 * np.abs(direction).max(), direction, 0)
+    bends = P.value * clear[P.row] * clear[P.column]
+    is_straight = bends.sum() <= 1e-6 * np.abs(bends).sum()
+    return bool(is_straight and -program.cost @ direction > 2 * broken.max(initial=0) * np.abs(program.cost).sum())
 
 
 def with_exact_zeros(program: Program, answer: Answer) -> Answer:

@@ -96,6 +96,9 @@ class Entries:
     def __len__(self) -> int:
         return len(self.value)
 
+    def __abs__(self) -> Self:
+        return type(self)(self.row, self.column, np.abs(self.value))
+
     def __getitem__(self, picked: Array) -> Self:
         index = np.flatnonzero(picked) if picked.dtype == bool else picked
         return type(self)(self.row[index], self.column[index], self.value[index])

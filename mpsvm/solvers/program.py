@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import Entries, FactoredMatrix
+from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,15 @@ class Cones:
     @property
     def all_linear(self) -> bool:
         return not (self.second_order or self.semidefinite or self.exponential or self.power)
+
+    def largest_in_each(self, sizes: Array) -> Array:
+        """For each row, the largest of `sizes` in its cone. A linear row is a cone of its own."""
+        if self.all_linear:
+            return sizes
+        triangles = [order * (order + 1) // 2 for order in self.semidefinite]
+        lengths = np.array([*self.second_order, *triangles, *[3] * (self.exponential + len(self.power))])
+        largest = np.maximum.reduceat(sizes[self.linear_rows :], np.cumsum(lengths) - lengths)
+        return np.concatenate([sizes[: self.linear_rows], np.repeat(largest, lengths)])
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,9 @@ class Program:
 
     def objective(self, x: Array) -> float:
         return float(x @ (self.quadratic.times(x, len(x)) / 2 + self.cost) + self.offset)
+
+    def without_objective(self) -> Self:
+        return replace(self, quadratic=NO_ENTRIES, cost=np.zeros(len(self.cost)), offset=0.0)
 
     def in_units_of(self, unit: float) -> Self:
         """The same program with its objective, and so its multipliers, divided by `unit`."""

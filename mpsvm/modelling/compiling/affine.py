@@ -73,7 +73,8 @@ class Affine:
     def mapped_by(self, matrix: Matrix) -> Self:
         """``matrix @ self``."""
         width = int(self.entries.column.max(initial=0)) + 1
-        product = sp.csr_array(matrix) @ self.entries.to_csr(len(self), width)
+        matrix = sp.csr_array(matrix)
+        product = matrix @ self.entries.to_csr(len(self), width)
         return type(self)(Entries.of(product), np.asarray(matrix @ self.constant, float))
 
     def broadcast(self, shape: tuple[int, ...], to: tuple[int, ...]) -> Self:

@@ -41,7 +41,9 @@ def block_for(constraint: Any, args: list[Affine]) -> Block:
             vectors = (vectors.T if constraint.axis == 1 else vectors).reshape(-1, count)
             rows = Affine.stacked(args).picked(flat(np.vstack([np.arange(count), vectors])))
             return Block("second_order", rows, constraint, (len(vectors) + 1,) * count)
-        case cp.PSD() if constraint.args[0].ndim == 2:
+        case cp.PSD():
+            if constraint.args[0].ndim != 2:
+                raise ValueError("A model cannot hold a stack of semidefinite matrices. Declare each by itself.")
             position = numbered(constraint.args[0].shape)
             row, column, weight = triangle(len(position))
             symmetric = Affine.total([args[0].picked(position[row, column]), args[0].picked(position[column, row])])

@@ -45,7 +45,7 @@ def find_data_products(roots: Iterable[Any]) -> DataProducts:
 
 def _collect(node: Any, found: dict[int, Product]) -> bool:
     """Record the innermost products of a constant matrix and an affine vector. True if `node` holds one."""
-    args: Any = node.args
+    args: Any = () if isinstance(node, cp.Problem) else node.args  # partial_optimize holds a whole problem
     if sum(_collect(arg, found) for arg in args):
         return True
     if type(node) is MulExpression:

@@ -11,7 +11,10 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine import add_expr, binary_operators, diag, hstack, index, promote, unary_operators, vstack, wraps
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.elementwise.power import Power
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.reductions import Dcp2Cone
 
 from mpsvm.arrays import Array
@@ -23,12 +26,18 @@ from mpsvm.solvers.matrices import to_dense
 # Each entry of these atoms is an entry of an argument, or zero.
 REARRANGEMENTS = (
     *(index.index, index.special_index, promote.Promote, wraps.Wrap, diag.diag_vec, diag.diag_mat),
-    *(hstack.Hstack, vstack.Vstack, cp.reshape, cp.transpose, cp.broadcast_to),
+    *(hstack.Hstack, vstack.Vstack, cp.reshape, cp.transpose, cp.broadcast_to, cp.real, cp.imag, cp.conj),
 )
+
+
+class NotFinite(ValueError):
+    """The model holds a NaN, or an infinity that means nothing."""
 
 
 def value_of(expression: Any) -> Any:
     """A constant's value, which is NaN for a parameter that has none."""
+    if expression.is_complex():
+        raise ValueError("The model holds a complex number. Its constants and parameters must be real.")
     value = expression.value
     return np.full(expression.shape, np.nan) if value is None else value
 
@@ -44,6 +53,7 @@ class Expressions:
 
     def __init__(self, products: DataProducts) -> None:
         self.columns = self.scores = products.data.shape[0]
+        self.runs: list[range] = []  # of the columns that were made together
         self.blocks: list[Block] = []
         self.variables: dict[int, Affine] = {}
         self.integers: list[Array] = []
@@ -61,6 +71,7 @@ class Expressions:
         self.blocks.append(block_for(constraint, [self.affine(arg) for arg in constraint.args]))
 
     def new_columns(self, count: int) -> Affine:
+        self.runs.append(range(self.columns, self.columns + count))
         self.columns += count
         return Affine.of_columns(self.columns - count, count)
 
@@ -87,6 +98,8 @@ class Expressions:
                 return self._matrix_product(*node.args)
             case Sum():
                 return _summed(self.affine(node.args[0]), node)
+            case Power() if node.p.value in (0, 1):
+                return self.affine(node.args[0]) if node.p.value else constant(np.ones(node.shape))
             case cp.abs():
                 return self._absolute_value(node.args[0])
             case cp.norm1():
@@ -129,7 +142,7 @@ class Expressions:
         affine = self.affine(other)
         if matrix.ndim == other.ndim == 1:
             return (affine * to_dense(matrix)).summed_into(np.zeros(len(affine), int), 1)
-        matrix = sp.csr_array(matrix.reshape(-1, matrix.shape[-1]))
+        matrix = sp.csr_array(matrix if matrix.ndim == 2 else matrix.reshape(1, -1))
         if other.ndim == 2:
             identity = sp.eye_array(other.shape[is_left_constant])
             matrix = sp.kron(identity, matrix) if is_left_constant else sp.kron(matrix, identity)
@@ -155,23 +168,28 @@ class Expressions:
         return Affine.stacked([self.affine(arg) for arg in node.args]).picked(order)
 
     def _by_cvxpy(self, node: Any) -> Affine:
-        is_atom = isinstance(node, cp.atoms.atom.Atom)
-        if is_atom and node.is_atom_affine():
-            args = [self._stand_in(arg) if arg.variables() else arg for arg in node.args]
-            at_zero = node.copy(args)
+        """CVXPY sees one atom alone: it would give a function of a parameter, such as exp(p), an epigraph too."""
+        if isinstance(node, AffAtom) and node.is_atom_affine():
+            at_zero = node.copy([self._stand_in(arg, np.zeros(arg.shape)) for arg in node.args])
             parts = [self.affine(v).mapped_by(_as_matrix(slope).T) for v, slope in at_zero.grad.items()]
             return Affine.total([constant(to_dense(at_zero.value)), *parts])
-        if is_atom:
-            node = node.copy([arg if arg.is_affine() else self._stand_in(arg) for arg in node.args])
+        if isinstance(node, SuppFuncAtom):
+            raise ValueError("A model cannot hold a support function. Write its dual with variables and constraints.")
+        if isinstance(node, cp.atoms.atom.Atom):
+            node = node.copy([arg if isinstance(arg, cp.Variable) else self._stand_in(arg) for arg in node.args])
         epigraph, constraints = Dcp2Cone().canonicalize_tree(node, False)
         for constraint in constraints:
             self.constrain(constraint)
         return self.affine(epigraph)
 
-    def _stand_in(self, arg: Any) -> cp.Variable:
-        variable = cp.Variable(arg.shape, value=np.zeros(arg.shape))
+    def _stand_in(self, arg: Any, value: Array | None = None) -> cp.Expression:
+        if not arg.variables():
+            if arg.parameters() and arg.value is None:
+                raise NotFinite
+            return cp.Constant(arg.value) if arg.parameters() else arg
+        variable = cp.Variable(arg.shape, value=value)
         self.variables[variable.id] = self.affine(arg)
-        return variable
+        return wraps.symmetric_wrap(variable) if arg.ndim == 2 and arg.is_symmetric() else variable
 
 
 def _entrywise(factor: Any, node: Any) -> Array:

@@ -40,7 +40,7 @@ def priced_parts(node: Any, price: Array) -> list[Part]:
     if product := price_and_priced(node):
         return [(product[1], np.asarray(each * product[0]))]
     if isinstance(node, DivExpression) and args[0].shape == node.shape and not args[1].variables():
-        return [(args[0], np.asarray(price / value_of(args[1])))]
+        return [(args[0], np.asarray(price / to_dense(value_of(args[1]))))]
     if isinstance(node, NegExpression):
         return [(args[0], np.asarray(-price))]
     return [(args[0], np.full(args[0].shape, each))] if isinstance(node, Sum) and node.size == 1 else []

@@ -1,10 +1,13 @@
 """The tangent of a model's concave parts, at the values that its variables hold."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from mpsvm.arrays import Array
 from mpsvm.modelling.compiling.affine import Affine, constant, flat
@@ -19,7 +22,7 @@ NUDGE = 1e-12
 class Tangents:
     def __init__(self, parts: list[Part], expressions: Expressions) -> None:
         self._parts, self._expressions = parts, expressions
-        self._atoms: dict[int, tuple[Any, list[Any]]] = {}
+        self._atoms: dict[int, tuple[Any, Any, list[Any]]] = {}
         for node, _ in parts:
             self._prepare(node)
 
@@ -28,13 +31,20 @@ class Tangents:
         if node.is_affine():
             self._expressions.affine(node)
             return
-        args = [cp.Variable(arg.shape) if arg.variables() else arg for arg in node.args]
-        self._atoms[id(node)] = atom, _ = node.copy(args), args
+        if parts := priced_parts(node, np.ones(node.shape)):
+            for part, _ in parts:
+                self._prepare(part)
+            return
+        plain = _with_a_sound_slope(node)
+        args = [cp.Variable(arg.shape) if arg.variables() else arg for arg in plain.args]
+        with _naming(node):
+            atom = plain.copy(args)
+        self._atoms[id(node)] = plain, atom, args
         if atom.domain:
             for constraint in node.domain:
                 if constraint.variables() and all(side.is_affine() for side in constraint.args):
                     self._expressions.constrain(constraint)
-        for arg in node.args:
+        for arg in plain.args:
             self._prepare(arg)
 
     def at_current_values(self) -> Affine:
@@ -53,14 +63,38 @@ class Tangents:
         return [slope for part in parts for slope in self._slopes(*part)]
 
     def _through_atom(self, node: Any, price: Array) -> list[Part]:
-        atom, stand_ins = self._atoms[id(node)]
-        pairs = [(arg, stand_in) for arg, stand_in in zip(node.args, stand_ins, strict=True) if arg.variables()]
-        for floor in -np.inf, NUDGE:
-            for arg, stand_in in pairs:
-                stand_in.save_value(np.maximum(to_dense(arg.value), floor))
-            jacobians: list[Any] = list(map(atom.grad.get, (stand_in for _, stand_in in pairs)))
-            if all(jacobian is not None for jacobian in jacobians):
-                slopes = [J @ flat(price) if sp.issparse(J) else J * flat(price) for J in jacobians]
-                if all(np.isfinite(slope).all() for slope in slopes):
-                    return [(arg, s.reshape(arg.shape, order="F")) for (arg, _), s in zip(pairs, slopes, strict=True)]
-        raise ValueError(f"{type(node).__name__} in a concave term has no slope at the current point.")
+        plain, atom, stand_ins = self._atoms[id(node)]
+        pairs = [(arg, stand_in) for arg, stand_in in zip(plain.args, stand_ins, strict=True) if arg.variables()]
+        with _naming(node):
+            for floor in -np.inf, NUDGE:
+                for arg, stand_in in pairs:
+                    stand_in.save_value(np.maximum(to_dense(arg.value), floor))
+                jacobians: list[Any] = list(map(atom.grad.get, (stand_in for _, stand_in in pairs)))
+                if all(jacobian is not None for jacobian in jacobians):
+                    slopes = [J @ flat(price) if sp.issparse(J) else J * flat(price) for J in jacobians]
+                    if all(np.isfinite(slope).all() for slope in slopes):
+                        return [(a, s.reshape(a.shape, order="F")) for (a, _), s in zip(pairs, slopes, strict=True)]
+            raise ArithmeticError("it has no finite slope here")
+
+
+def _with_a_sound_slope(node: Any) -> Any:
+    """The same function, in atoms whose gradients CVXPY has, and has right: it misplaces a broadcast argument's."""
+    match node:
+        case Elementwise() if any(arg.shape != node.shape for arg in node.args):
+            return node.copy([cp.broadcast_to(arg, node.shape) for arg in node.args])
+        case cp.norm_inf():
+            return cp.max(cp.abs(node.args[0]), axis=node.axis, keepdims=node.keepdims)
+        case cp.quad_over_lin() if node.axis is not None and not node.args[1].variables():
+            return cp.sum(cp.square(node.args[0]) / node.args[1], axis=node.axis, keepdims=node.keepdims)
+    return node
+
+
+@contextmanager
+def _naming(node: Any) -> Iterator[None]:
+    """An atom without a gradient fails in its own way, deep inside CVXPY."""
+    try:
+        yield
+    except (ArithmeticError, AssertionError, NotImplementedError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{type(node).__name__} in a concave term has no slope that CVXPY can give. Write it with other atoms."
+        ) from error
