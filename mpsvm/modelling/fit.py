@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from mpsvm.arrays import Array
+from mpsvm.modelling.distinct import point_numbers
 from mpsvm.modelling.gram import GramProblem
 from mpsvm.modelling.joint import JointProblem
 from mpsvm.modelling.kernel_map import KernelMap
@@ -47,7 +48,12 @@ class Fit:
         """Unless a basis was asked for, a problem's basis leaves out the rows that take no part in it."""
         if self.kernel_map is None or self.estimator.basis is not None or sides.all():
             return slice(None)
-        return np.append(sides[self.data.labels] != 0, np.ones(self.columns - len(self.data.rows), bool))
+        takes_part = np.bincount(self._column_of_row, sides[self.data.labels] != 0) > 0
+        return np.append(takes_part, np.ones(self.columns - len(takes_part), bool))  # the rules' points follow
+
+    @cached_property
+    def _column_of_row(self) -> Array:
+        return np.arange(len(self.data.rows)) if self.estimator.gram else point_numbers(self.data.X)
 
     def problem(self, sides: Array) -> TwoClassProblem:
         data = self.data.subset(sides[self.data.labels] != 0)

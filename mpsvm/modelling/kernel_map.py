@@ -11,6 +11,7 @@ from sklearn.utils import check_array, check_random_state, gen_batches
 
 from mpsvm.arrays import Array, Matrix, like, namespace
 from mpsvm.kernels import KERNELS, Kernel, diagonal, evaluate, ignores_centre, kernel_times
+from mpsvm.modelling.distinct import distinct_rows
 from mpsvm.modelling.standardizing import Standardizer, moments
 from mpsvm.modelling.training_set import TrainingSet, canonical, checked_points, has_object_kernel
 from mpsvm.solvers.matrices import to_dense
@@ -103,7 +104,6 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
         raise ValueError(f"{type(estimator).__name__} needs training rows. Rules alone can fit OneNormSVM.")
     if estimator.gram and basis is not None:
         raise ValueError(f"{type(estimator).__name__} works on every row, so it takes no basis. TwoNormSVM takes one.")
-    drawn: Any = drawn_rows(estimator, rows) if isinstance(basis, Real) else slice(None)
     has_points = basis is not None and not isinstance(basis, Real)
 
     if hasattr(estimator, "kernels") and estimator.gram:
@@ -114,9 +114,26 @@ def kernel_map(estimator: Any, data: TrainingSet, standardizer: Standardizer) ->
             raise ValueError(f"A precomputed kernel must be a square matrix, rows against rows; X is {shape}.")
         if has_points or estimator.standardize:
             raise ValueError("A precomputed kernel hides the features: use no standardize, and no points as basis.")
-        return KernelMap(None, standardizer, data.rows[drawn])
-    points = _given_points(estimator) if has_points else data.X if basis is None else data.X[drawn]
+        columns = data.rows[_basis_rows(estimator, data.X)] if _has_own_basis(estimator) else data.rows
+        return KernelMap(None, standardizer, columns)
+    if has_points:
+        points = _given_points(estimator)
+    else:
+        points = data.X[_basis_rows(estimator, data.X)] if _has_own_basis(estimator) else data.X
     return KernelMap(_function(kernel, estimator, data, standardizer), standardizer, points)
+
+
+def _has_own_basis(estimator: Any) -> bool:
+    """The other estimators have a coefficient for each row."""
+    return hasattr(estimator, "basis") and not estimator.gram
+
+
+def _basis_rows(estimator: Any, X: Matrix) -> Array:
+    """Each point comes once: copies could share a weight, and so lower its penalty."""
+    if estimator.basis is None:
+        return distinct_rows(X)
+    drawn = drawn_rows(estimator, X.shape[0])
+    return drawn[distinct_rows(X[drawn])]
 
 
 def drawn_rows(estimator: Any, rows: int) -> Array:

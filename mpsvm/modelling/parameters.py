@@ -9,6 +9,7 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, dataclass_transform
 
+from numpy.random import RandomState
 from sklearn.base import BaseEstimator
 
 from mpsvm.kernels import KERNELS
@@ -40,6 +41,18 @@ class AnnotatedEstimator(BaseEstimator):
 
 def _is_parameter(cls: type, name: str) -> bool:
     return name in cls.__annotations__ and "ClassVar" not in str(cls.__annotations__[name])
+
+
+def changed_parameters(estimator: Any) -> list[str]:
+    """Those that differ from the class's defaults, which its `repr` shows."""
+
+    def is_default(value: Any, default: Any) -> bool:
+        return value is default or (type(value) is type(default) and repr(value) == repr(default))
+
+    known = inspect.signature(type(estimator).__init__).parameters
+    return [
+        name for name, value in estimator.get_params(deep=False).items() if not is_default(value, known[name].default)
+    ]
 
 
 def _is_number(value: Any, kind: type = Real) -> bool:
@@ -104,6 +117,10 @@ ALLOWED: dict[str, Check] = {
     "solver": (lambda value: isinstance(value, str), "'auto' or a solver's name"),
     "tol": (lambda value: _is_positive(value) and value < 1, "a number between 0 and 1"),
     "time_limit": (lambda value: value is None or _is_positive(value), "None or a positive number of seconds"),
+    "random_state": (
+        lambda value: value is None or isinstance(value, RandomState) or (_is_number(value, Integral) and value >= 0),
+        "None, a whole number that is 0 or more, or a numpy.random.RandomState",
+    ),
     "n_jobs": (lambda value: value is None or (_is_number(value, Integral) and value != 0), "None, a count or -1"),
 }
 
@@ -115,3 +132,5 @@ def check_parameters(estimator: BaseEstimator) -> None:
     for name, (is_allowed, allowed) in checks.items():
         if hasattr(estimator, name) and not is_allowed(value := getattr(estimator, name)):
             raise ValueError(f"The parameter {name} of {type(estimator).__name__} must be {allowed}; got {value!r}.")
+    if getattr(estimator, "basis", None) is not None and estimator.kernel == "linear" and not estimator.gram:
+        raise ValueError("A basis needs a kernel, and kernel is 'linear'. Use kernel='rbf', or leave basis out.")

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
@@ -16,6 +17,7 @@ from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels import takes_objects
 
 POINTS = "X_unlabeled"  # the one keyword of `fit` that holds points, not a value for each row
+TOO_LARGE = "Input X contains values whose squares overflow. Scale the features down."
 
 
 @dataclass(frozen=True)
@@ -59,20 +61,52 @@ def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
+    return check_values(estimator, as_numbers(estimator, X, reset, np.float64))
+
+
+def check_values(estimator: Any, X: Matrix) -> Matrix:
+    if not _is_moderate(X.data if sp.issparse(X) else X):
+        assert_all_finite(X, input_name="X", estimator_name=type(estimator).__name__)
+        raise ValueError(TOO_LARGE)
+    return X
+
+
+def as_numbers(estimator: Any, X: Any, reset: bool, dtype: Any) -> Matrix:
+    """X as a matrix, with its shape and its columns' names checked, but not its values."""
+    if np.ma.isMaskedArray(X):
+        X = X.astype(float).filled(np.nan)
     try:
-        return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
-    except ValueError as error:
-        if "could not convert string" not in str(error):
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
+    except (ValueError, TypeError) as error:
+        if isinstance(X, pd.DataFrame) and (odd := [name for name, values in X.items() if not _are_numbers(values)]):
+            cause = f"The columns {odd[:5]} of X hold text, dates or gaps"
+        elif "could not convert string" in str(error):
+            cause = str(error)
+        else:
             raise
         raise ValueError(
-            f"{error}. Encode text as numbers, or use a kernel that takes it: mpsvm.kernels.BagOfWords(), or your "
+            f"{cause}. Encode them as numbers, or use a kernel that takes them: mpsvm.kernels.BagOfWords(), or your "
             "own function as mpsvm.kernels.Custom(function, takes_objects=True)."
         ) from None
+    return canonical(X)
+
+
+def _are_numbers(values: pd.Series) -> bool:
+    try:
+        values.astype(float)
+    except (ValueError, TypeError):
+        return False
+    return True
 
 
 def _is_ready(X: Any) -> bool:
-    is_small_matrix = type(X) is np.ndarray and X.ndim == 2 and 0 < X.size < 2**20
-    return is_small_matrix and X.dtype == np.float64 and bool(np.isfinite(X).all())
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64 and _is_moderate(X)
+
+
+def _is_moderate(values: Array) -> bool:
+    """False for NaN, for infinity, and for values whose squares overflow. BLAS would leave threads spinning."""
+    axes = list(range(values.ndim))
+    return bool(np.einsum(values, axes, values, axes, []) < np.inf)
 
 
 def has_object_kernel(estimator: Any) -> bool:
@@ -124,10 +158,21 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     return everything.subset(weight > 0)
 
 
-def encoded(y: Any) -> tuple[Array, Array]:
-    given = y
+def label_array(y: Any) -> Array:
+    """y as a vector. Numbers and truth values keep their type, where scikit-learn would make floats or refuse."""
+    if np.ma.isMaskedArray(y):
+        y = y.astype(object).filled(np.nan)
+    elif isinstance(y, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        y = np.asarray(y)
     if not (isinstance(y, np.ndarray) and y.ndim == 1):
         y = column_or_1d(y, warn=True)
+    if y.dtype == object and pd.api.types.infer_dtype(y, skipna=False) in ("integer", "boolean", "floating"):
+        return np.array(y.tolist())
+    return y.astype(object) if y.dtype.kind == "T" else y
+
+
+def encoded(y: Any) -> tuple[Array, Array]:
+    given, y = y, label_array(y)
     # NumPy turns the numbers and NaNs in a list of text into text.
     given = np.array(given, object).ravel() if y.dtype.kind == "U" and isinstance(given, list | tuple) else y
     if given.dtype.kind in "fO" and (missing := np.flatnonzero(_is_missing(given))).size:
@@ -151,7 +196,10 @@ def check_two_classes(classes: Array, subject: str) -> None:
 
 
 def checked_weights(sample_weight: Any, rows: int) -> Array:
-    weight = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+    try:
+        weight = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+    except (ValueError, TypeError):
+        raise ValueError(f"sample_weight must hold a number for each row; got {sample_weight!r:.40}.") from None
     weight = np.full(rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (rows,):
         raise ValueError(f"sample_weight has the shape {weight.shape}, but needs one number for each of {rows} rows.")

@@ -19,7 +19,7 @@ from mpsvm.modelling.parameters import BOOLEAN
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.special import require_special_solver, special_solver
-from mpsvm.modelling.training_set import feature_names
+from mpsvm.modelling.training_set import feature_names, label_array
 from mpsvm.multiclass import class_scores
 from mpsvm.special.answers import store_solutions
 from mpsvm.special.designs import outputs
@@ -74,7 +74,8 @@ class FitsInBlocks(ModelClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, by weight, that get their own class."""
-        return accuracy_score(_gathered(y), _gathered(self.predict(X)), sample_weight=_gathered(sample_weight))
+        labels, predicted = label_array(_gathered(y)), _gathered(self.predict(X))
+        return accuracy_score(labels, predicted, sample_weight=_gathered(sample_weight))
 
     def _fit_rows(self, rows: Rows) -> bool:
         """Whether the fit is done. If not, the general path splits it into problems for this solver."""

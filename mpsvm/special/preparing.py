@@ -11,13 +11,14 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 
 from mpsvm.arrays import Array, Matrix, is_on_device, like, take_rows, to_host
+from mpsvm.modelling.distinct import distinct_rows
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitting import units_and_map
 from mpsvm.modelling.kernel_map import KernelMap, drawn_rows
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.threads import free_cores, run_all
-from mpsvm.modelling.training_set import TrainingSet
+from mpsvm.modelling.training_set import TOO_LARGE, TrainingSet, check_values
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.least_squares import Objective
 from mpsvm.solvers.matrices import minus_row
@@ -112,7 +113,7 @@ def check_size(side: int) -> None:
 def moments_of(rows: Rows, by_class: bool) -> Moments:
     moments = rows.total(partial(_block_moments, len(rows.classes), by_class))
     if not moments.is_finite:
-        raise ValueError("Input X contains values whose squares overflow. Scale the features down.")
+        raise ValueError(TOO_LARGE)
     return moments
 
 
@@ -145,7 +146,7 @@ def _measured_from(shift: Array, X: Matrix) -> Matrix:
 
 def _held(estimator: Any, rows: Rows, mapping: KernelMap | None, accuracy: float | None) -> Prepared:
     X, labels, weight = rows.whole()
-    assert_all_finite(X, input_name="X")
+    check_values(estimator, X)
     problems = Problems.of(estimator, rows.classes, np.bincount(labels, weight, len(rows.classes)))
     counted = weight * problems.is_kept[labels]
     if estimator.standardize and mapping is None:
@@ -178,7 +179,8 @@ def kernel_map_for(estimator: Any, rows: Rows) -> KernelMap | None:
         count = int(moments.rows @ is_counted)
         drawn = np.arange(count) if estimator.basis is None else drawn_rows(estimator, count)
         check_size(len(drawn))
-        estimator.basis = _counted_rows(rows, is_counted, drawn)
+        points = _counted_rows(rows, is_counted, drawn)
+        estimator.basis = points[distinct_rows(points)]
     return units_and_map(estimator, _training_set(mean + np.outer([-1, 1], np.sqrt(variance)), np.ones(2)))[1]
 
 

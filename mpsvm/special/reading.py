@@ -7,12 +7,14 @@ from array_api_compat import is_dask_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from mpsvm.arrays import Array, is_on_device, to_host
-from mpsvm.modelling.training_set import canonical, checked_points, checked_weights, encoded
+from mpsvm.modelling.training_set import as_numbers, checked_points, checked_weights, encoded, label_array
 from mpsvm.solvers.budget import Budget
 from mpsvm.special.rows import BLOCK_ENTRIES, Part, Reader, Rows, slices
 
 FEW_CLASSES = 8
 MANY_LABELS = 2**14
+# X is not copied if it has one of these types, and else becomes the first.
+NUMBER_TYPES = [np.dtype(code) for code in "d?ef" + np.typecodes["AllInteger"]]
 
 
 def is_dask(X: Any) -> bool:
@@ -53,7 +55,7 @@ def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, budget: Budget
 def unread_points(estimator: Any, X: Any, reset: bool) -> Any:
     """X with its shape and its columns' names checked, in its own type of number."""
     if not is_on_device(X):
-        return canonical(validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False))
+        return as_numbers(estimator, X, reset, NUMBER_TYPES)
     check_shape(estimator, X.shape, reset)
     return X
 
@@ -75,8 +77,8 @@ def check_some_weight(rows: int) -> None:
 
 def few_encoded(y: Any) -> tuple[Array, Array]:
     """As `encoded`, which sorts y. If a sample of y shows all its few classes, comparisons are much faster."""
-    values = np.asarray(y) if hasattr(y, "dtype") else None
-    if values is not None and values.ndim == 1 and values.dtype.kind in "biuf" and len(values) > MANY_LABELS:
+    values = label_array(y) if hasattr(y, "dtype") and np.ndim(y) == 1 else None
+    if values is not None and values.dtype.kind in "biuf" and len(values) > MANY_LABELS:
         guess = np.unique(values[:: len(values) // 1000 | 1])
         if len(guess) <= FEW_CLASSES:
             labels, matched = np.zeros(len(values), np.uint8), 0

@@ -158,7 +158,8 @@ def brute_force(clf, X, y, weight):
 def test_leave_one_out_is_brute_force(penalize, columns, settings):
     (X, y), weight = G(18, columns, 3), np.arange(18) % 5
     X = X + 3 if "kernel" in settings else X * np.logspace(-1, 1, columns) + 3
-    clf = ProximalSVM(penalize_intercept=penalize, basis=X[:7] if columns == 4 else np.r_[X, X + 1], **settings)
+    basis = None if "kernel" not in settings else X[:7] if columns == 4 else np.r_[X, X + 1]
+    clf = ProximalSVM(penalize_intercept=penalize, basis=basis, **settings)
     assert clf.leave_one_out(X, y, weight) == pytest.approx(brute_force(clf, X, y, weight), abs=1e-8)
     assert not hasattr(clf, "n_features_in_")
 
