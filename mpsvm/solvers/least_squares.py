@@ -12,17 +12,9 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.ridge_systems import RidgeSystem
+from mpsvm.solvers.ridge_systems import Residuals, RidgeSystem
 
 MOST_REFINEMENTS = 50
-
-
-class Residuals(NamedTuple):
-    """Σ c r², Σ c r and Σ c r x for each plane, where r = y - f(x)."""
-
-    squares: Array
-    total: Array
-    cross: Array
 
 
 class Planes(NamedTuple):
@@ -55,13 +47,12 @@ class Objective:
         if not system.total:
             return -z
         level = residuals.total / system.total
-        targets = residuals.cross - np.outer(system.mean, residuals.total) - z[:-1] / self.C
         if self.penalize_intercept:
             row, weight = self.origin + system.mean, system.total / (1 + self.C * system.total)
-            d, pull = system.solve_with_row(targets, row, weight, level + self.intercept(z))
+            d, pull = system.step_with_row(z[:-1], residuals, row, weight, level + self.intercept(z))
             level = level - pull / system.total
         else:
-            d = system.solve(targets)
+            d = system.step(z[:-1], residuals)
         return np.vstack([d, level - system.mean @ d])
 
     def assess(self, z: Array, system: RidgeSystem, residuals: Residuals, steps: int, price: float = 0.0) -> Planes:

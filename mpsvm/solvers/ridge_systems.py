@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -10,6 +11,15 @@ from scipy.sparse.linalg import LinearOperator, cg
 from mpsvm.arrays import Array, Matrix
 from mpsvm.solvers.gram import cholesky_solver
 from mpsvm.solvers.matrices import column_sum_squares
+
+
+class Residuals(NamedTuple):
+    """Σ c r², Σ c r and Σ c r x for each plane, where r = y - f(x)."""
+
+    squares: Array
+    total: Array
+    cross: Array
+    of_rows: Array | None = None  # r itself, where the rows are held
 
 
 @dataclass
@@ -21,15 +31,23 @@ class RidgeSystem:
     def solve(self, targets: Array) -> Array:
         raise NotImplementedError
 
-    def solve_with_row(self, targets: Array, row: Array, weight: float, wanted: Array) -> tuple[Array, Array]:
-        """Solve with one more row, which asks for ``row @ d == wanted``. Gives d and that row's weighted residual.
+    def step(self, w: Array, residuals: Residuals) -> Array:
+        """The move from w to the minimum, if the intercept is free."""
+        return self.solve(self._targets(w, residuals))
+
+    def step_with_row(
+        self, w: Array, residuals: Residuals, row: Array, weight: float, wanted: Array
+    ) -> tuple[Array, Array]:
+        """Step with one more row, which asks for ``row @ d == wanted``. Gives d and that row's weighted residual.
 
         Sherman and Morrison's formula keeps the row out of the matrix, where a huge one would swamp the rest.
         """
-        solved = self.solve(np.column_stack([targets, row]))
-        plain, response = solved[:, :-1], solved[:, -1]
+        plain, response = self.step(w, residuals), self.solve(row[:, None])[:, 0]
         pull = (wanted - row @ plain) / (1 / weight + row @ response)
         return plain + np.outer(response, pull), pull
+
+    def _targets(self, w: Array, residuals: Residuals) -> Array:
+        return residuals.cross - np.outer(self.mean, residuals.total) - w / self.C
 
 
 @dataclass
@@ -64,8 +82,21 @@ class DualSystem(RidgeSystem):
         return cholesky_solver(self.centred_products, 1 / (self.C * self.weight))
 
     def solve(self, targets: Array) -> Array:
-        u = self._solver(self.X @ targets - self.mean @ targets)
-        return self.C * (targets - self.X.T @ u + np.outer(self.mean, u.sum(axis=0)))
+        return self.C * (targets - self._sum_of_rows(self._solver(self._times(targets))))
+
+    def step(self, w: Array, residuals: Residuals) -> Array:
+        """From the rows' own residuals, and refined once. On large features `solve` would cancel every digit."""
+        assert residuals.of_rows is not None
+        r = residuals.of_rows - residuals.total / self.total
+        u = self._solver(r + self._times(w))
+        d = self._sum_of_rows(u) - w
+        return d + self._sum_of_rows(self._solver(r - self._times(d) - u / (self.C * self.weight[:, None])))
+
+    def _times(self, w: Array) -> Array:
+        return self.X @ w - self.mean @ w
+
+    def _sum_of_rows(self, u: Array) -> Array:
+        return self.X.T @ u - np.outer(self.mean, u.sum(axis=0))
 
 
 @dataclass
@@ -79,10 +110,13 @@ class IterativeSystem(RidgeSystem):
     def solve(self, targets: Array) -> Array:
         return self._iterate(targets, np.zeros(len(self.mean)), self.accuracy**2)
 
-    def solve_with_row(self, targets: Array, row: Array, weight: float, wanted: Array) -> tuple[Array, Array]:
+    def step_with_row(
+        self, w: Array, residuals: Residuals, row: Array, weight: float, wanted: Array
+    ) -> tuple[Array, Array]:
         if (row != self.mean).any():  # it may be huge
-            return super().solve_with_row(targets, row, weight, wanted)
-        d = self._iterate(targets + np.outer(row, weight * wanted), np.sqrt(weight) * row, self.accuracy)
+            return super().step_with_row(w, residuals, row, weight, wanted)
+        targets = self._targets(w, residuals) + np.outer(row, weight * wanted)
+        d = self._iterate(targets, np.sqrt(weight) * row, self.accuracy)
         return d, weight * (wanted - row @ d)
 
     def _iterate(self, targets: Array, row: Array, accuracy: float) -> Array:

@@ -59,7 +59,7 @@ class Design:
         def at(z: Array) -> tuple[RidgeSystem, Residuals]:
             nonlocal last, moments
             z = self.on_rows(z)
-            change, (squares, total, cross) = self.rows.total(partial(_crossings, last, z, sides, factor))
+            change, (squares, total, cross, _) = self.rows.total(partial(_crossings, last, z, sides, factor))
             last, moments = z, plus(moments, change)
             system = self._primal(C, moments, np.ones(1))
             return system, Residuals(squares, total, cross / self.scale[:, None])
@@ -144,14 +144,14 @@ class HeldDesign(Design):
         def at(z: Array) -> tuple[RidgeSystem, Residuals]:
             weight, r = with_slack(z, sides, factor, self.whole)
             system = self._system(C, weight)
-            return system, residuals_of(system.X, system.weight, r[weight > 0])
+            return system, _held_residuals(system, r[weight > 0])
 
         return at
 
     def least_squares(self, C: float, sides: Array, factor: Array) -> tuple[Any, Callable[[Array], Residuals]]:
         weight = factor[self.whole.labels] * self.whole.weight
         system, y = self._system(C, weight), sides[self.whole.labels[weight > 0]]
-        return system, lambda z: residuals_of(system.X, system.weight, y - outputs(z, system.X))
+        return system, lambda z: _held_residuals(system, y - outputs(z, system.X))
 
     def doubt(self, C: float) -> float:
         return 0.0
@@ -176,3 +176,7 @@ class HeldDesign(Design):
         if self.accuracy is None:
             return DualSystem(C, total, mean, X, weight, self._products[kept][:, kept])
         return IterativeSystem(C, total, mean, X, weight, self.accuracy)
+
+
+def _held_residuals(system: DualSystem | IterativeSystem, r: Array) -> Residuals:
+    return residuals_of(system.X, system.weight, r)._replace(of_rows=r)
