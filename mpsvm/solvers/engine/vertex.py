@@ -3,6 +3,7 @@
 import highspy
 import numpy as np
 
+from mpsvm.arrays import Array
 from mpsvm.solvers import highs
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, smallest
@@ -52,12 +53,19 @@ def simplex(program: HingeProgram, start: Point | None, budget: Budget) -> Point
         solver.setBasis(_basis(program, start))
     if highs.run(solver, budget) != highs.Status.kOptimal:
         return None
-    solution, basic = solver.getSolution(), solver.getBasicVariables()[1]  # type: ignore[attr-defined]
+    solution, basic = solver.getSolution(), _basic_variables(solver)
     row_firmness, column_firmness = np.full(program.shape[0], np.inf), np.full(program.shape[1], np.inf)
     row_firmness[basic[basic >= 0]], column_firmness[-1 - basic[basic < 0]] = 0, 0
     x, u = np.array(solution.row_dual), np.clip(solution.col_value, *bounds)
     x[column_firmness == 0] = 0
     return Point(x, u, row_firmness, column_firmness)
+
+
+def _basic_variables(solver: highspy.Highs) -> Array:
+    """Column j is j, and row i is -1 - i."""
+    if not solver.getNumNz():  # HiGHS has then built no simplex solver, and would crash if it were asked
+        return -1 - np.arange(solver.getNumRow())
+    return solver.getBasicVariables()[1]  # type: ignore[attr-defined]
 
 
 def _basis(program: HingeProgram, point: Point) -> highspy.HighsBasis:
