@@ -58,9 +58,8 @@ class Budget:
         try:
             worker.start()
             return outcome.result()
-        except KeyboardInterrupt:
-            self.cancel()
-            raise
         finally:
+            if not outcome.done():  # Ctrl-C, or whatever else a signal's handler raises
+                self.cancel()
             if worker.is_alive():
                 worker.join(GRACE_SECONDS)
