@@ -7,6 +7,7 @@ from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import one_of
+from mpsvm.solvers.matrices import large_offsets, minus_row
 
 
 class MulticlassSVM(ModelClassifier):
@@ -42,11 +43,12 @@ class MulticlassSVM(ModelClassifier):
         W, b = cp.Variable((X.shape[1], classes)), cp.Variable(classes)
         own = y[:, None]
         rivals = np.arange(classes - 1) + (np.arange(classes - 1) >= own)
-        scores = X @ W + b
+        origin = large_offsets(X)  # b holds the scores there, so that features far from zero cost no digits
+        scores = minus_row(X, origin) @ W + b
         slack = cp.Variable((len(y), 1 if self.loss == "crammer-singer" else classes - 1), nonneg=True)
         return Model(
             W,
-            b,
+            b - origin @ W,
             terms={
                 "error": self.C * weight @ cp.sum(slack, axis=1),
                 "norm": cp.sum_squares(W) / 2 if self.norm == 2 else cp.sum(cp.abs(W)),
