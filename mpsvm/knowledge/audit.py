@@ -29,7 +29,8 @@ class RuleAudit:
     `worst_margin` is the least lead of the rule's class there, or -inf; the rule `holds` if it is positive.
     Otherwise `counterexample` is a point of the region that gets another label. The one exception is a rule
     that only reaches a tie, which its own class wins: it does not hold, yet has no counterexample.
-    `proved` is False where the verdict rests on a search that found no counterexample.
+    `proved` is False where the verdict rests on a search that found no counterexample. `feature_names` names the
+    counterexample's entries. A record prints as a sentence.
 
     >>> from mpsvm.knowledge import Rule, RuleAudit
     >>> print(RuleAudit(Rule("a >= 5", "R"), worst_margin=1.0, counterexample=None, proved=True))

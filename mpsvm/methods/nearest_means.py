@@ -31,6 +31,7 @@ class NearestMeans(Predictor):
     joint = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find each class's weighted mean."""
         with self._all_or_nothing() as fitted:
             data = training_set(fitted, X, y, sample_weight, {})
             units, kernel_map = units_and_map(fitted, data)

@@ -27,11 +27,14 @@ class Certificate:
     status : str
         "optimal" if `gap` and `violation` are both within the estimator's `tol`. With a concave term it is
         "local" instead, and the gap is that of the model linearised at the answer. Otherwise "time_limit" if
-        time ran out, and "inaccurate" if the solvers could do no better.
+        time ran out, and "inaccurate" if the solvers could do no better; both come with a `ConvergenceWarning`.
+        An online learner's is "approximate".
     gap : float
         The relative distance from the declared objective to the lower bound that the multipliers prove.
     violation : float
         The most that any constraint is broken by, relative to the size of its two sides.
+    error : float
+        The larger of `gap` and `violation`.
     solver : str
         The solver that found the answer.
     """

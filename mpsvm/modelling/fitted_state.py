@@ -19,7 +19,7 @@ from mpsvm.multiclass import code_for
 if TYPE_CHECKING:  # predicting needs no CVXPY
     from mpsvm.modelling.solving import Solution
 
-_STORED = "coef_", "dual_coef_", "basis_", "estimators_", "_kernel_map", "_share"
+_STORED = "coef_", "dual_coef_", "basis_", "estimators_", "_kernel_map", "_scale", "_share"
 _TWO_CLASSES = code_for(2, "ovo")
 
 
@@ -48,6 +48,7 @@ class FittedAttributes:
     n_iter_: int
     estimators_: list[Self]
     _code: Array
+    _scale: Array | None  # what `standardize` divided each feature by
     _share: _Share
 
     # The two-class fits behind a multiclass one copy their points out of its basis only when asked for them.
@@ -117,6 +118,7 @@ def store_functions(
         estimator.coef_ = weights / standardizer.scale
         intercepts = intercepts - estimator.coef_ @ standardizer.mean
     estimator.intercept_, estimator._kernel_map = intercepts, mapping
+    estimator._scale = standardizer.scale if estimator.standardize else None
 
 
 def _primal_weights(dual_coef: Array, mapping: KernelMap, solutions: Sequence[Any]) -> Array:

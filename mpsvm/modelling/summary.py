@@ -1,6 +1,5 @@
 """A fitted classifier in the data's own names and units, with the evidence for it."""
 
-import inspect
 import math
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mpsvm.arrays import Array
+from mpsvm.modelling.parameters import changed_parameters
 from mpsvm.modelling.sections import Section, as_html, as_text
 from mpsvm.modelling.training_set import feature_names
 
@@ -37,6 +37,8 @@ class Summary:
         Classes by functions: +1 for a class that a positive value speaks for, -1 for one that it speaks against.
     weights, intercepts : array
         A row for each function. With a `kernel`, the weights are those of the kernel functions.
+    scale : array or None
+        With `standardize`, each feature's standard deviation. The text then ranks the weights in these units.
     kernel : str or None
         The kernel, with the parameters that the fit used. With `standardize` it gets standardised features.
     certificate : Certificate or None
@@ -55,6 +57,7 @@ class Summary:
     code: Array
     weights: Array
     intercepts: Array
+    scale: Array | None
     kernel: str | None
     certificate: "Certificate | None"
     objective: float | None
@@ -116,8 +119,9 @@ class Summary:
             notes.append(f"Kernel functions: {used:,}, of {self.kernel}.")
             rows = [["kernel functions", *map(_numbers, np.count_nonzero(weights, axis=1))]] if count > 1 else []
         else:
-            shown = largest_columns(weights, MOST_FEATURES)
-            cut = f" The {len(shown)} with the largest weights are shown." if len(shown) < used else ""
+            shown = largest_columns(weights if self.scale is None else weights * self.scale, MOST_FEATURES)
+            kind = "weights" if self.scale is None else "standardised weights"
+            cut = f" The {len(shown)} with the largest {kind} are shown." if len(shown) < used else ""
             notes.append(f"Features used: {used:,} of {len(self.features):,}.{cut}")
             rows = [[self.features[j], *map(_numbers, weights[:, j])] for j in np.sort(shown)]
         rows.append(["(intercept)", *map(_numbers, self.intercepts[:MOST_FUNCTIONS])])
@@ -141,8 +145,8 @@ class Summary:
         read = np.arange(len(self.features)) if self.kernel else np.flatnonzero(self.weights.any(axis=0))
         point, others = audit.counterexample, np.setdiff1d(read, own)
         is_short = len(own) + len(others) <= MOST_COORDINATES
-        listed = [*own, *(others if is_short else others[point[others] != 0])]
-        parts = [f"{self.features[j]} = {_numbers(point[j])}" for j in listed[:MOST_COORDINATES]]
+        listed = [*own, *(j for j in others if point[j] or (is_short and "=" not in self.features[j]))]
+        parts = [_coordinate(self.features[j], point[j]) for j in listed[:MOST_COORDINATES]]
         if len(listed) > MOST_COORDINATES:
             parts.append(f"and {len(listed) - MOST_COORDINATES:,} more")
         elif len(listed) < len(own) + len(others):
@@ -164,6 +168,7 @@ def summarize(estimator: Any, audits: "list[RuleAudit]") -> Summary:
         code=estimator._code if len(estimator.classes_) > 2 else np.array([[-1], [1]]),
         weights=np.array(estimator.coef_ if mapping is None else estimator.dual_coef_),
         intercepts=np.array(estimator.intercept_),
+        scale=getattr(estimator, "_scale", None),
         kernel=mapping and _kernel_name(mapping.kernel),
         certificate=getattr(estimator, "certificate_", None),
         objective=getattr(estimator, "objective_", None),
@@ -206,14 +211,16 @@ def largest_columns(weights: Array, most: int) -> Array:
 
 
 def _title(estimator: Any) -> str:
-    defaults = inspect.signature(type(estimator)).parameters
-    given = {name: repr(value) for name, value in estimator.get_params(deep=False).items()}
-    changed = [
-        f"{name}={text if len(text) <= MOST_LETTERS and text.isprintable() and name != 'knowledge' else '...'}"
-        for name, text in given.items()
-        if name not in defaults or text != repr(defaults[name].default)
-    ]
-    return f"{type(estimator).__name__}({', '.join(changed)})"
+    def short(name: str) -> str:
+        text = repr(getattr(estimator, name))
+        return text if len(text) <= MOST_LETTERS and text.isprintable() and name != "knowledge" else "..."
+
+    return f"{type(estimator).__name__}({', '.join(f'{name}={short(name)}' for name in changed_parameters(estimator))})"
+
+
+def _coordinate(name: str, value: float) -> str:
+    column, is_category, category = name.partition("=")
+    return f'{column} == "{category}"' if is_category and value == 1 else f"{name} = {_numbers(value)}"
 
 
 def _kernel_name(kernel: Any) -> str:

@@ -138,7 +138,9 @@ class OnlineClassifier(OnlineAttributes, Predictor):
         self.classes_, self._code = data.classes, code_for(len(data.classes), self.multiclass)
         names = tuple(name for name in self._get_param_names() if name not in _MAY_CHANGE)
         self._settings = attrgetter(*names), names, attrgetter(*names)(self)
-        self._begin(data, *units_and_map(self, data))
+        units, mapping = units_and_map(self, data)
+        self._scale = units.scale if self.standardize else None
+        self._begin(data, units, mapping)
 
     def _check_same_stream(self, classes: Any) -> None:
         read, names, values = self._settings

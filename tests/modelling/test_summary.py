@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import NotFittedError
 
 import mpsvm
-from mpsvm import KernelSVM, NearestMeans, OneNormSVM, ProximalSVM, Rule
+from mpsvm import KernelSVM, NearestMeans, NewtonSVM, OneNormSVM, ProximalSVM, Rule
 
 PUBLIC = [getattr(mpsvm, name) for name in mpsvm.__all__ if name[0].isupper()]
 CLASSIFIERS = [c for c in PUBLIC if issubclass(c, ClassifierMixin) and c is not mpsvm.ModelClassifier]
@@ -97,6 +97,21 @@ def test_the_text_of_a_large_classifier_is_short_and_the_record_is_whole():
     assert max(map(len, text.splitlines())) < 100
     assert f" x{np.abs(clf.coef_[:6]).max(axis=0).argmax()} " in text
     assert [len(function["weights"]) for function in record["functions"]] == [500] * 12
+
+
+@pytest.mark.parametrize("classifier", [NearestMeans, ProximalSVM, mpsvm.PUMMA])
+def test_a_telling_feature_in_large_units_is_not_cut_from_the_text(classifier, tmp_path):
+    y = np.arange(60) % 2
+    X = np.column_stack([np.random.default_rng(0).normal(size=(60, 40)), 1e6 * y])
+    mpsvm.save(clf := classifier(standardize=True).fit(X, y), tmp_path / "model")
+    assert " x40 " in str(clf.summary())
+    assert str(mpsvm.load(tmp_path / "model").summary()) == str(clf.summary())
+
+
+def test_a_counterexample_names_a_category_as_a_rule_does():
+    X = pd.DataFrame({"colour=red": [1, 1, 0, 0], "colour=blue": [0, 0, 1, 1]})
+    summary = NewtonSVM(domain={"colour": "one-hot"}).fit(X, [1, 1, 0, 0]).summary(Rule('colour == "red"', 0))
+    assert str(summary).endswith('counterexample: colour == "red", all else 0')
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

@@ -32,18 +32,6 @@ def origin_of(cls: type) -> dict[str, Any]:
     }
 
 
-def changed_parameters(estimator: Any) -> list[str]:
-    """Those that differ from the class's defaults, which its `repr` shows."""
-
-    def is_default(value: Any, default: Any) -> bool:
-        return value is default or (type(value) is type(default) and repr(value) == repr(default))
-
-    known = inspect.signature(type(estimator).__init__).parameters
-    return [
-        name for name, value in estimator.get_params(deep=False).items() if not is_default(value, known[name].default)
-    ]
-
-
 @dataclass(frozen=True)
 class Classes:
     """`own` is the user's class, if it was given. With `predict_only`, every class is a stand-in."""
@@ -57,7 +45,7 @@ class Classes:
         expect(name.isidentifier() and isinstance(module, str | None) and are_flags, "an estimator's class")
         if module is None and name not in STOCK:
             raise Refused(f"it holds a {name:.60}, which this release of mpsvm does not know. Upgrade mpsvm")
-        if self.own is not None:
+        if self.own is not None and module is not None:
             if reason := _mismatch(self.own, origin, parameters):
                 raise Refused(f"own_class does not fit it: {reason}")
             return self.own

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from mpsvm.files.saving import learning
-from mpsvm.files.saving.classes import Classes, changed_parameters, origin_of
+from mpsvm.files.saving.classes import Classes, origin_of
 from mpsvm.files.saving.expecting import expect, is_array, is_classes, is_finite, is_number
 from mpsvm.files.saving.stand_in import StandIn
 from mpsvm.files.saving.values import Kind
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fitted_state import share_function
 from mpsvm.modelling.kernel_map import KernelMap, ManyKernelMap
-from mpsvm.modelling.parameters import ALLOWED
+from mpsvm.modelling.parameters import ALLOWED, changed_parameters
 from mpsvm.modelling.predictor import Predictor
 from mpsvm.modelling.training_set import has_object_kernel
 
-_STATE = {"code": "_code", "kernel_map": "_kernel_map", "extent": "_extent"}  # by their names in a file
+_STATE = {name: f"_{name}" for name in ("code", "kernel_map", "extent", "scale")}  # by their names in a file
 _COMPUTED = "coef_", "intercept_", "basis_", "_kernel_map", "margin_", "n_updates_"  # some classes work these out
 _SHARED = "coef_", "intercept_", "dual_coef_", "basis_", "kernel_weights_", "_kernel_map"  # a part's are its whole's
 _COLUMNS = {"n_features_in_", "feature_names_in_"}
@@ -127,6 +127,7 @@ def _check_function(estimator: Any) -> None:
     mapping, extent = held["_kernel_map"], held.get("_extent")
     expect(is_finite(held["intercept_"], functions), "intercept_")
     expect(extent is None or is_array(extent, float, 2, columns), "the features' extent")
+    expect(held.get("_scale") is None or is_finite(held["_scale"], columns), "the features' scale")
     if mapping is None:
         expect(is_finite(held["coef_"], functions, columns), "coef_")
     else:
