@@ -39,7 +39,7 @@ class TrainingData:
         self.classes = classes_of(list(self.coding.labels))
 
     @property
-    def is_streamed(self) -> bool:
+    def is_long(self) -> bool:
         return self._held is None
 
     def parts(self) -> Iterator[Rows]:

@@ -12,6 +12,8 @@ from mpsvm.cli.options import Problem, Reading
 from mpsvm.cli.rules import describe_domain, rules_of, with_rules
 from mpsvm.files.saved import save
 from mpsvm.knowledge import read_rules
+from mpsvm.modelling.special import why_not_special
+from mpsvm.special.stream import MOST_COLUMNS, LearnsIncrementally
 
 GRID_FOLDS = 5
 
@@ -26,7 +28,7 @@ def fit_and_report(
     rules = read_rules(problem.rules) if problem.rules else []
     data = TrainingData(problem, reading, may_stream=not (rules or choices) and _can_stream(estimator, problem))
     clf = with_rules(estimator, rules, data.coding, problem.domain)
-    if data.is_streamed:
+    if data.is_long and data.coding.width <= MOST_COLUMNS:
         for rows in data.parts():
             X, y, keywords = data.arguments(rows, data.coding)
             clf.partial_fit(X, y, **keywords)
@@ -74,9 +76,6 @@ def export_program(problem: Problem, reading: Reading, model: str, output: Path)
 
 def _can_stream(estimator: Any, problem: Problem) -> bool:
     """Whether learning block by block gives the result of one fit."""
-    from mpsvm.modelling.special import why_not_special
-    from mpsvm.special.stream import LearnsIncrementally
-
     if not isinstance(estimator, LearnsIncrementally) or why_not_special(estimator):
         return False
     clf: Any = estimator

@@ -19,7 +19,7 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array
 from mpsvm.cli.data import AnyCoding, blocks_like, saved_coding
 from mpsvm.cli.options import Reading
-from mpsvm.cli.terminal import printable, progress, tell
+from mpsvm.cli.terminal import harmless, progress, tell
 from mpsvm.files.atomic import atomic_write
 from mpsvm.files.rows import Rows, classes_of
 from mpsvm.files.saved import load_predictor, read_metadata
@@ -96,7 +96,7 @@ def _write_csv(file: IO[str], names: list[str], blocks: Iterator[list[Column]]) 
     def safe(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        return inert(printable(value) if is_terminal else value)
+        return inert(harmless(value) if is_terminal else value)
 
     writer, is_terminal = csv.writer(file, lineterminator="\n"), file.isatty()
     writer.writerow(map(safe, names))

@@ -5,11 +5,13 @@ import inspect
 import keyword
 import re
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import mpsvm
+from mpsvm import arrays
 from mpsvm.cli.models import stock_class
 from mpsvm.files.atomic import atomic_write
 
@@ -63,7 +65,7 @@ def _source(base: Any, name: str) -> str:
     text = TEMPLATE.format(
         base=base.__name__,
         name=name,
-        imports=_imports({each: known[each] for each in used} | {base.__name__: base}),
+        imports=_imports({each: known[each] for each in used} | {base.__name__: base}, base),
         about=re.split(r"\n\s*(?:Parameters|Examples|X may also|``solver)", base.__doc__)[0].rstrip(),
         fields="\n".join(fields),
         arguments=f"X holds {rows}, y is {labels}, and weight is a positive number for each row.",
@@ -95,17 +97,12 @@ def _is_helper(name: str, known: dict[str, Any]) -> bool:
     return inspect.isfunction(known[name]) and known[name].__module__ == known["__name__"]
 
 
-def _imports(items: dict[str, Any]) -> str:
-    modules = sorted(
-        f"import {item.__name__} as {name}" for name, item in items.items() if isinstance(item, ModuleType)
-    )
-    homes: dict[str, list[str]] = {}
+def _imports(items: dict[str, Any], base: type) -> str:
+    modules, homes = [], defaultdict(list)
     for name, item in sorted(items.items()):
-        if not isinstance(item, ModuleType):
-            is_array = name in ("Array", "Matrix")  # aliases, which do not know their module
-            homes.setdefault(
-                "mpsvm" if name in mpsvm.__all__ else "mpsvm.arrays" if is_array else item.__module__, []
-            ).append(name)
-    return "\n".join(
-        [*modules, "", *(f"from {home} import {', '.join(names)}" for home, names in sorted(homes.items()))]
-    )
+        if isinstance(item, ModuleType):
+            modules.append(f"import {item.__name__} as {name}")
+        else:
+            home = "mpsvm" if name in mpsvm.__all__ else "mpsvm.arrays" if hasattr(arrays, name) else base.__module__
+            homes[home].append(name)
+    return "\n".join([*modules, "", *(f"from {home} import {', '.join(homes[home])}" for home in sorted(homes))])

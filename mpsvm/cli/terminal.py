@@ -20,14 +20,14 @@ def tell(message: str) -> None:
     _write("mpsvm: " + re.sub(r"\s*\n\s*", " ", message.strip()), sys.stderr)
 
 
-def printable(text: str) -> str:
+def harmless(text: str) -> str:
     """Names and labels come from files, so their control characters must not reach the terminal."""
     return re.sub(r"[\0-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(harmless(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def progress(items: Iterable[Item], doing: str, unit: str) -> Iterable[Item]:

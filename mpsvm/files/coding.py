@@ -36,6 +36,10 @@ class Coding:
             for feature in [Indicator.of(name, category) for category in categories] or [name]
         ]
 
+    @property
+    def width(self) -> int:
+        return len(self.features)
+
     def rows(self, block: Block, missing: Missing, training: bool) -> Iterator[Rows]:
         """The block in parts of bounded size. Unless `missing` is "error", gaps are left as NaN or empty labels."""
         features = pd.Index(self.features, dtype=object)

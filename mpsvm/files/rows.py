@@ -1,7 +1,6 @@
 """What a file's rows become, whatever its format: features and labels."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,6 @@ import pandas as pd
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
-from mpsvm.files.cells import NO_NUMBER
 from mpsvm.files.tables import listed
 
 MOST_CLASSES = 1_000
@@ -75,17 +73,3 @@ def check_labels(path: Path, subject: str, counts: Counter[str]) -> None:
     if len(counts) < 2:
         found = f"only the class {listed(counts)}" if counts else "no labels"
         raise ValueError(f"{path}: {subject} has {found}. A classifier needs at least two classes.")
-    warn_of_doubtful(path, subject, counts, "classes")
-
-
-def warn_of_doubtful(path: Path, subject: str, texts: Counter[str], kind: str) -> None:
-    """Text is kept as it is, but some of it is more often a slip."""
-    if marks := [text for text in texts if text.lower() in NO_NUMBER and text not in ("-", "none", "None")]:
-        message = f"{path}: {subject} has {marks[0]!r} among its {kind}. If that means missing, give --na {marks[0]!r}."
-        warnings.warn(message, stacklevel=1)
-    alike: dict[Any, str] = {}
-    for text in texts:
-        key = float(text) if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", text) else " ".join(text.casefold().split())
-        if alike.setdefault(key, text) != text:
-            warnings.warn(f"{path}: {subject} has both {alike[key]!r} and {text!r}, as two {kind}.", stacklevel=1)
-            return

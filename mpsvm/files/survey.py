@@ -1,16 +1,19 @@
 """Decide what each column of a training table holds. What is neither plainly numbers nor categories is refused."""
 
 import re
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mpsvm.files.cells import Block
+from mpsvm.files.cells import NO_NUMBER, Block
 from mpsvm.files.coding import Coding, not_a_number
-from mpsvm.files.rows import MOST_CLASSES, check_labels, warn_of_doubtful
+from mpsvm.files.rows import MOST_CLASSES, check_labels
 from mpsvm.files.tables import listed
 
 MOST_CATEGORIES = 10_000
@@ -139,6 +142,9 @@ def survey(path: Path, blocks: Iterable[Block], roles: Roles) -> Coding:
     check_labels(path, f"the target {roles.target!r}", labels)
     features = [column for name, column in columns.items() if name not in (roles.target, *roles.per_row.values())]
     _check_features(path, features)
+    for column in columns[roles.target], *features:
+        if column.name not in roles.text and not column.count:
+            _check_spellings(path, column.name, column.texts)
     return Coding(
         target=roles.target,
         labels=dict(sorted(labels.items())),
@@ -167,4 +173,20 @@ def _check_features(path: Path, columns: list[_Column]) -> None:
     for column in (column for column in columns if not column.count):
         if clashes := [name for name in with_equals if name.startswith(f"{column.name}=")]:
             raise ValueError(f"{path}: rename {clashes[0]!r}, which reads as a category of the column {column.name!r}.")
-        warn_of_doubtful(path, f"the column {column.name!r}", column.texts, "categories")
+
+
+def _check_spellings(path: Path, column: str, texts: Counter[str]) -> None:
+    """Text is kept as it is written, but some of it is more often a slip."""
+    if marks := [text for text in texts if text.lower() in NO_NUMBER and text not in ("-", "none", "None")]:
+        message = f"{path}: in the column {column!r}, {marks[0]!r} is read as text. If it means missing, give --na."
+        warnings.warn(message, stacklevel=1)
+    alike: dict[Any, str] = {}
+    for text in texts:
+        is_number = re.fullmatch(r"[+-]?[0-9]+(\.[0-9]*)?", text)
+        folded = " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".").split())
+        if (other := alike.setdefault(float(text) if is_number else folded, text)) != text:
+            both = f"{path}: the column {column!r} has both {other!r} and {text!r}."
+            if len(folded) > 1 and not is_number:
+                raise ValueError(f"{both} Spell them alike, or give --text {column!r} to keep them apart.")
+            if is_number:
+                warnings.warn(f"{both} They are kept apart.", stacklevel=1)

@@ -36,7 +36,7 @@ BLOCK_CELLS = 1_000_000
 HEAD_ROWS = 100  # the header must be among them
 SEPARATORS = ",;\t|"
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DAMAGE = EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, BadZipFile, csv.Error, pa.ArrowInvalid
+_DAMAGE = EOFError, OSError, zlib.error, lzma.LZMAError, BadZipFile, csv.Error, pa.ArrowInvalid
 
 
 class Header(NamedTuple):
@@ -64,11 +64,11 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
     """The file's bytes, unpacked. An error in reading them names the file."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a folder or a pipe. Give a file.")
-    try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        try:
             yield file
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is damaged, or is not what its suffix says: {error}") from None
+        except _DAMAGE as error:
+            raise ValueError(f"{path} is damaged, or is not what its suffix says: {error}") from None
 
 
 def at_least_one(path: Path, blocks: Iterator[Any]) -> Iterator[Any]:
@@ -100,11 +100,12 @@ def _delimited(path: Path, file: IO[bytes], dialect: Dialect, wanted: Sequence[s
         if head and "\0" in head[0]:
             raise ValueError(f"{path} is not {dialect.encoding} text. If it is UTF-16, give --encoding utf-16.")
         heads = {mark: _records(head, mark) for mark in dialect.separator or SEPARATORS}
-        header = _best_header(path, heads, wanted, " If another character separates them, give it as --sep.")
+        header = _best_header(path, heads, wanted, ", and --sep if the separator is unusual")
         dialect = replace(dialect, separator=header.source)
         text.seek(0)
         done = len(list(islice(_records(text, header.source), header.row)))
-        while lines := text.readlines(8 * BLOCK_CELLS):
+        size = 8 * BLOCK_CELLS * min(5, 1 + len(header.names) // 1000)  # each column of a block has a fixed cost
+        while lines := text.readlines(size):
             columns = _split_regular(lines, header) or _split_any(path, lines, text, header, done)
             yield _block(path, dialect, header, done, columns)
             done += len(columns[0])
@@ -199,24 +200,31 @@ def _parquet(path: Path, file: IO[bytes], dialect: Dialect, wanted: Sequence[str
 
 
 def _best_header(path: Path, heads: dict[str, Any], wanted: Sequence[str], advice: str = "") -> Header:
-    def merit(header: Header) -> tuple[int, bool, int]:
-        found, named = len(needed.intersection(header.names)), sum(map(bool, header.names))
-        return found, named > 1, -header.row
-
-    needed = set(wanted)
-    rows = ((row, cells, source) for source, head in heads.items() for row, cells in enumerate(head, start=1))
-    headers = (Header(row, list(map(plain_name, cells)), source) for row, cells, source in rows if any(cells))
-    if (header := max(headers, key=merit, default=None)) is None:
+    needed, header, best = set(wanted), None, (-1, False)
+    for candidate in _candidates(heads):
+        merit = len(needed.intersection(candidate.names)), sum(map(bool, candidate.names)) > 1
+        if merit > best:
+            header, best = candidate, merit
+        if best == (len(needed), True):
+            break
+    if header is None:
         raise ValueError(f"{path} is empty.")
     counts = Counter(filter(None, header.names))
     if absent := [name for name in wanted if name not in counts]:
-        raise ValueError(
-            f"{path} has no column {listed(absent)}. {suggestion(absent[0], counts.keys() - needed)}It needs a row of "
-            f"names above the data, and row {header.row} has {listed(counts)}.{advice * (len(counts) == 1)}"
-        )
+        cure = suggestion(absent[0], counts.keys() - needed)
+        cure = cure or f"It needs a row of names above the data{advice}. " * (len(absent) == len(wanted))
+        raise ValueError(f"{path} has no column {listed(absent)}. {cure}Row {header.row} has {listed(counts)}.")
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise ValueError(f"{path} has more than one column named {listed(repeated)}. Rename or delete the others.")
     return header
+
+
+def _candidates(heads: dict[str, Any]) -> Iterator[Header]:
+    """The first row of each head, then the second, and so on."""
+    for row, readings in enumerate(zip_longest(*heads.values(), fillvalue=()), start=1):
+        for source, cells in zip(heads, readings, strict=True):
+            if any(cells):
+                yield Header(row, list(map(plain_name, cells)), source)
 
 
 def _block(path: Path, dialect: Dialect, header: Header, done: int, columns: list[Any]) -> Block:

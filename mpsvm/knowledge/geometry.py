@@ -34,7 +34,7 @@ def find_point(region: Region) -> np.ndarray | None:
         if solution is None:
             return None
         point[block.columns] = solution
-    return np.clip(point, region.lower, region.upper)
+    return region.settled(np.clip(point, region.lower, region.upper))
 
 
 def minimize(region: Region, cost: np.ndarray) -> Minimum:
@@ -47,6 +47,9 @@ def minimize(region: Region, cost: np.ndarray) -> Minimum:
         ray[steepest] = -np.sign(cost[steepest])
     for block in _blocks(region):
         point[block.columns], ray[block.columns] = block.minimize(cost[block.columns])
+    cheapest = region.settled(-cost)
+    for group in region.choices:
+        point[group] = cheapest[group]
     return Minimum(np.clip(point, region.lower, region.upper), ray if ray.any() else None)
 
 

@@ -18,7 +18,8 @@ class Region:
     """The set {x : lower <= x <= upper, Bx <= d, each curve(x) <= 0}, to which `rule` gives the class `classes[label]`.
 
     The bounds hold the domain and every linear condition on a single feature, so a box has no rows in B.
-    Without its `curves`, the non-linear conditions, the set is a polyhedron.
+    Without its `curves`, the non-linear conditions, the set is a polyhedron. Each of the `choices` holds the
+    0/1 features of a text column, which no row or curve mentions: exactly one of them is 1.
 
     >>> from mpsvm.knowledge import Rule, resolve_rules
     >>> [region] = resolve_rules(Rule("a >= 4 and a + b <= 9", "R"), ["a", "b"], ["N", "R"], (0, None))
@@ -36,6 +37,7 @@ class Region:
     d: np.ndarray
     rule_index: int = 0  # the rule's place in its list, where it may occur twice
     curves: tuple[Formula, ...] = ()
+    choices: tuple[np.ndarray, ...] = ()
 
     @property
     def coupled(self) -> np.ndarray:
@@ -66,26 +68,48 @@ class Region:
         rounding = 1e-13 * (np.abs(points) @ np.abs(self.B).T + np.abs(self.d))
         return is_within_bounds & (points @ self.B.T <= self.d + rounding).all(axis=1) & (self.excess(points) <= level)
 
+    def settled(self, points: np.ndarray) -> np.ndarray:
+        """The points with each choice made: of the categories allowed, the one with the largest entry."""
+        settled = points.copy() if self.choices else points
+        for group in self.choices:
+            entries = np.where(self.upper[group] > 0, points[..., group], -np.inf)
+            settled[..., group] = np.arange(len(group)) == entries.argmax(axis=-1, keepdims=True)
+        return settled
+
+    def summing_to_one(self, groups: Sequence[np.ndarray]) -> Self:
+        """The part of this set in which each group of features sums to 1."""
+        if not groups:
+            return self
+        sums = np.array([np.bincount(group, minlength=len(self.lower)) for group in groups])
+        return replace(self, B=np.vstack([self.B, sums, -sums]), d=np.append(self.d, np.repeat([1, -1], len(sums))))
+
+    def relaxed(self) -> Self:
+        """With rows of B in place of the choices. Its vertices are the set's, so an affine function fares alike."""
+        return replace(self.summing_to_one(self.choices), choices=())
+
     def in_tied_features(self) -> Self:
         """The set's projection on its tied features."""
         kept = np.flatnonzero(self.tied)
         curves = tuple(curve.in_columns({j: place for place, j in enumerate(kept)}) for curve in self.curves)
-        return replace(self, lower=self.lower[kept], upper=self.upper[kept], B=self.B[:, kept], curves=curves)
+        lower, upper = self.lower[kept], self.upper[kept]
+        return replace(self, lower=lower, upper=upper, B=self.B[:, kept], curves=curves, choices=())
 
     def standardized(self, center: ArrayLike, scale: ArrayLike) -> Self:
         """The same polyhedron in the units z = (x - center) / scale, for a positive scale."""
         shift, unit = np.broadcast_to(center, self.lower.shape), np.asarray(scale)
+        whole = self.relaxed()
         return replace(
-            self,
-            lower=(self.lower - shift) / unit,
-            upper=(self.upper - shift) / unit,
-            B=self.B * unit,
-            d=self.d - self.B @ shift,
+            whole,
+            lower=(whole.lower - shift) / unit,
+            upper=(whole.upper - shift) / unit,
+            B=whole.B * unit,
+            d=whole.d - whole.B @ shift,
         )
 
     def cut(self, B: np.ndarray, d: np.ndarray) -> Self:
         """The part of this set in which Bx <= d."""
-        return replace(self, B=np.vstack([self.B, B]), d=np.concatenate([self.d, d]))
+        whole = self.relaxed()
+        return replace(whole, B=np.vstack([whole.B, B]), d=np.concatenate([whole.d, d]))
 
 
 def describe_point(point: np.ndarray, feature_names: Sequence[str]) -> str:

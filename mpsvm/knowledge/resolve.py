@@ -213,19 +213,19 @@ def _nonempty_branches(domain: Region, columns: Mapping[Hashable, int], choices:
 
 
 def _choose(region: Region, choices: list[np.ndarray]) -> Region:
-    """The part of a region in which each text column's features are not negative, and sum to 1."""
-    lower, upper, sums = region.lower.copy(), region.upper.copy(), []
+    """The part of a region in which each text column has one category."""
+    lower, upper, free, bound = region.lower.copy(), region.upper.copy(), [], []
     for group in choices:
-        lower[group], upper[group] = np.maximum(lower[group], 0), np.minimum(upper[group], 1)
-        if lower[group].sum() == 1:  # the category is settled, and a box is simpler than a polyhedron
+        lower[group], upper[group] = np.ceil(np.maximum(lower[group], 0)), np.floor(np.minimum(upper[group], 1))
+        if lower[group].sum() == 1:
             upper[group] = np.minimum(lower[group], upper[group])
         elif upper[group].sum() == 1:
             lower[group] = np.maximum(lower[group], upper[group])
+        elif upper[group].any() and (lower[group] == 0).all() and not region.tied[group].any():
+            free.append(group)
         else:
-            total = np.bincount(group, minlength=len(lower))
-            sums += [total, -total]
-    region = replace(region, lower=lower, upper=upper)
-    return region.cut(np.array(sums), np.tile([1, -1], len(sums) // 2)) if sums else region
+            bound.append(group)
+    return replace(region, lower=lower, upper=upper, choices=tuple(free)).summing_to_one(bound)
 
 
 def _restrict(box: Region, branch: Branch, columns: Mapping[Hashable, int]) -> Region:

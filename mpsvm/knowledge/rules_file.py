@@ -1,6 +1,7 @@
 """Reading a file of rules."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
@@ -51,7 +52,7 @@ def read_rules(path: str | PathLike[str]) -> list[Rule]:
 
 def _read_text(path: str | PathLike[str]) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return unicodedata.normalize("NFC", Path(path).read_text(encoding="utf-8-sig"))  # as tables are read
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text ({error}). Save it with the encoding UTF-8.") from None
 

@@ -57,7 +57,7 @@ class Sampler:
         if region.tied.any():
             self.walkers = walk(region.in_tied_features(), self.walkers, self.rng, steps=2)
             points[:, region.tied] = self.walkers[:count]
-        return points
+        return region.settled(points)
 
     def draw_near(self, rows: Matrix | None) -> np.ndarray:
         """Fresh points whose free features are those of random `rows`: with many features, uniform ones miss them."""
@@ -65,12 +65,13 @@ class Sampler:
         if rows is None or not rows.shape[0]:
             return points
         chosen = to_dense(rows[self.rng.integers(rows.shape[0], size=len(points))])
-        return np.where(~region.tied & (region.lower <= chosen) & (chosen <= region.upper), chosen, points)
+        is_taken = ~region.tied & (region.lower <= chosen) & (chosen <= region.upper)
+        return region.settled(np.where(is_taken, chosen, points))
 
     def corners(self) -> np.ndarray:
         """Some vertices of the region's polyhedron, less those that a curve cuts off."""
         region = self.region
-        points = _box_corners(region, self.rng)
+        points = region.settled(_box_corners(region, self.rng))
         points[:, region.tied] = self.vertices[np.arange(_CORNERS) % len(self.vertices)]
         return np.unique(points[region.contains(points)], axis=0)
 
@@ -89,7 +90,7 @@ class Sampler:
             first, second = cloud[rng.integers(len(cloud), size=(2, _TRIALS, len(points)))]
             lengths = stride * 3 ** rng.uniform(-1, 1, (_TRIALS, len(points)))
             trials = np.clip(points + lengths[..., None] * (first - second), region.lower, region.upper)
-            flat = trials.reshape(-1, len(region.lower))
+            flat = (trials := region.settled(trials)).reshape(-1, len(region.lower))
             found = np.where(region.contains(flat), function(flat), np.inf).reshape(_TRIALS, -1)
             best = found.argmin(axis=0)
             is_lower = found[best, each] < least

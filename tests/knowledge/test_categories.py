@@ -65,3 +65,19 @@ def test_a_category_keeps_its_text(category, tmp_path):
 def test_a_slip_is_named(condition, message):
     with pytest.raises(ValueError, match=message):
         resolve_rules(Rule(condition, 1), NAMES, [0, 1])
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_counterexample_is_a_row_that_could_occur(kernel):
+    rows = list(itertools.product(range(5), COLOURS, SHAPES))
+    X = pd.DataFrame([coded(*row) for row in rows], columns=NAMES, dtype=float)
+    clf = OneNormSVM(C=10, kernel=kernel, domain=DOMAIN).fit(X, [colour == "green" for _, colour, _ in rows])
+    broken, held = clf.audit([Rule('colour != "red"', False), Rule('colour != "green"', False)])
+    assert broken.counterexample[1:].tolist() in [coded(0, "green", shape)[1:] for shape in SHAPES]
+    assert held.holds
+
+
+def test_hard_rules_that_exclude_each_other_s_categories_do_not_clash():
+    rules = [Rule('c != "a" and c != "b"', 0), Rule('c != "x" and c != "y"', 1)]
+    clf = OneNormSVM(knowledge=rules, standardize=True).fit_knowledge(["c=a", "c=b", "c=x", "c=y"])
+    assert clf.predict(pd.DataFrame(np.eye(4), columns=clf.feature_names_in_)).tolist() == [1, 1, 0, 0]
