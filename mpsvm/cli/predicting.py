@@ -17,10 +17,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
+from mpsvm.atomic import atomic_write
 from mpsvm.cli.data import AnyCoding, blocks_like, saved_coding
 from mpsvm.cli.options import Reading
 from mpsvm.cli.terminal import harmless, progress, tell
-from mpsvm.files.atomic import atomic_write
 from mpsvm.files.rows import Rows, classes_of
 from mpsvm.files.saved import load_predictor, read_metadata
 from mpsvm.files.tables import listed, plain_name

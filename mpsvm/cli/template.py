@@ -12,8 +12,8 @@ from typing import Any
 
 import mpsvm
 from mpsvm import arrays
+from mpsvm.atomic import atomic_write
 from mpsvm.cli.models import stock_class
-from mpsvm.files.atomic import atomic_write
 
 TEMPLATE = '''\
 """A copy of {base}'s model, to edit. Fit it with: mpsvm fit DATA --target COLUMN --model THIS_FILE"""
