@@ -1,5 +1,7 @@
 """The `mpsvm` command. Only Typer is imported before a command runs, so that --help answers at once."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -14,6 +16,9 @@ from mpsvm.cli.terminal import USER_MODULE, tell
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A warning or an error is one line on standard error."""
+    if arguments is None:  # the process is ours, and collecting among the imported modules takes a fifth of a small fit
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     told = set()
 
     def tell_once(message: Warning | str, *where: object, **more: object) -> None:

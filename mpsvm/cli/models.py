@@ -16,6 +16,7 @@ from mpsvm.cli.terminal import USER_MODULE
 from mpsvm.files.tables import listed, suggestion
 from mpsvm.modelling.predictor import Predictor
 
+PUBLIC: list[str] = vars(mpsvm)["__all__"]
 DEFAULTS = {"standardize": True, "random_state": 0}
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 
@@ -35,10 +36,10 @@ def stock_class(model: str) -> Any:
     def key(name: str) -> str:
         return re.sub("[-_ ]|svm", "", name.lower())
 
-    named = [getattr(mpsvm, name) for name in mpsvm.__all__ if key(name) == key(model)]
+    named = [getattr(mpsvm, name) for name in PUBLIC if key(name) == key(model)]
     if found := list(filter(_is_model, named)):
         return found[0]
-    names = [short_name(cls) for name in mpsvm.__all__ if _is_model(cls := getattr(mpsvm, name))]
+    names = [short_name(cls) for name in PUBLIC if _is_model(cls := getattr(mpsvm, name))]
     raise ValueError(f"There is no model {model!r}. {suggestion(model, names)}Give FILE.py, or {', '.join(names)}.")
 
 

@@ -69,7 +69,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass parameter as an option of its own."""
     own = inspect.signature(command).parameters
     groups = {
-        name: inspect.signature(p.annotation) for name, p in own.items() if dataclasses.is_dataclass(p.annotation)
+        name: inspect.signature(own[name].annotation)
+        for name, p in own.items()
+        if dataclasses.is_dataclass(p.annotation)
     }
 
     @functools.wraps(command)

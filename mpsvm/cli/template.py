@@ -13,7 +13,7 @@ from typing import Any
 import mpsvm
 from mpsvm import arrays
 from mpsvm.atomic import atomic_write
-from mpsvm.cli.models import stock_class
+from mpsvm.cli.models import PUBLIC, stock_class
 
 TEMPLATE = '''\
 """A copy of {base}'s model, to edit. Fit it with: mpsvm fit DATA --target COLUMN --model THIS_FILE"""
@@ -43,7 +43,7 @@ def write_template(path: Path, model: str) -> tuple[str, dict[str, Any]]:
     if not hasattr(base, "formulate") or base is mpsvm.ProximalSVMCV:
         raise ValueError(f"{base.__name__} is an algorithm, with no model to edit. Start from one such as one-norm.")
     name = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", path.stem))
-    name = name if name.isidentifier() and not (keyword.iskeyword(name) or name in mpsvm.__all__) else "MySVM"
+    name = name if name.isidentifier() and not (keyword.iskeyword(name) or name in PUBLIC) else "MySVM"
     with atomic_write(path) as file:
         file.write(_source(base, name))
     advice = f"Edit its formulate, then: mpsvm fit DATA --target COLUMN --model {path}"
@@ -103,6 +103,6 @@ def _imports(items: dict[str, Any], base: type) -> str:
         if isinstance(item, ModuleType):
             modules.append(f"import {item.__name__} as {name}")
         else:
-            home = "mpsvm" if name in mpsvm.__all__ else "mpsvm.arrays" if hasattr(arrays, name) else base.__module__
+            home = "mpsvm" if name in PUBLIC else "mpsvm.arrays" if hasattr(arrays, name) else base.__module__
             homes[home].append(name)
     return "\n".join([*modules, "", *(f"from {home} import {', '.join(homes[home])}" for home in sorted(homes))])

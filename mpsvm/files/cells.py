@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, SupportsIndex
 
 import numpy as np
 import pyarrow as pa
@@ -54,7 +54,7 @@ class Block:
     def __getitem__(self, part: slice) -> Self:
         return replace(self, rows=self.rows[part], cells=self.cells[part])
 
-    def place(self, name: str, i: int) -> str:
+    def place(self, name: str, i: SupportsIndex) -> str:
         return f"{self.path}, row {self.rows[i]}, column {name!r}"
 
     def cell(self, name: str, i: int) -> str:
@@ -72,7 +72,7 @@ class Block:
         cells, dialect = self.cells[name], self.dialect
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             values = cells.cast(pa.float64(), safe=False).to_numpy()
-            marks = _parse(pa.array(dialect.na, pa.string()), ".", "")[0] if dialect.na else []
+            marks, _ = _parse(pa.array(["", *dialect.na]), ".", "")
             values, is_word = np.where(np.isin(values, marks), np.nan, values), np.zeros(len(values), bool)
         else:
             point = "." if pa.types.is_decimal(cells.type) else dialect.point

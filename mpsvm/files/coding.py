@@ -31,9 +31,9 @@ class Coding:
     @property
     def features(self) -> list[str]:
         return [
-            str(feature)
+            feature
             for name, categories in self.categories.items()
-            for feature in [Indicator.of(name, category) for category in categories] or [name]
+            for feature in [str(Indicator.of(name, category)) for category in categories] or [name]
         ]
 
     @property
