@@ -9,6 +9,8 @@ from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import POSITIVE, Check
+from mpsvm.modelling.special import SpecialSolver, solved_by
+from mpsvm.special.newton import solve_max_margin
 
 TWO_OR_MORE: Check = lambda value: POSITIVE[0](value) and value >= 2, "a finite number, 2 or more"
 
@@ -37,19 +39,17 @@ class MaxMarginSVM(ModelClassifier):
     C: float = 1.0
     checks = {"p": TWO_OR_MORE}
 
+    @solved_by(SpecialSolver("newton", solve_max_margin, fingerprint="6feca5a02a22"))
     def formulate(self, X: Matrix, y: Array, weight: Array) -> Model:
         w, b = cp.Variable(X.shape[1]), cp.Variable()
         slack = cp.Variable(len(y), nonneg=True)
-        if np.inf == self.C:
-            terms = {"norm": self._half_square(w), "error": self.C * weight @ slack}
-        else:
-            terms = {"norm": self._half_square(cp.hstack([w, cp.multiply(np.sqrt(self.C * weight), slack)]))}
-        return Model(w, b, terms, constraints={"margin": cp.multiply(y, X @ w + b) + slack >= 1})
-
-    def _half_square(self, vector: cp.Expression) -> cp.Expression:
-        """½‖vector‖_q²"""
         q: Any = self.p / (self.p - 1)
-        return (cp.sum_squares(vector) if q == 2 else cp.square(cp.pnorm(vector, q, approx=False))) / 2
+        is_hard = np.inf == self.C
+        normal = w if is_hard else cp.hstack([w, cp.multiply(np.sqrt(self.C * weight), slack)])
+        terms = {"norm": (cp.sum_squares(normal) if q == 2 else cp.square(cp.pnorm(normal, q, approx=False))) / 2}
+        if is_hard:
+            terms["error"] = self.C * weight @ slack
+        return Model(w, b, terms, constraints={"margin": cp.multiply(y, X @ w + b) + slack >= 1})
 
     @property
     def margin_(self) -> float:

@@ -7,7 +7,9 @@ from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import one_of
+from mpsvm.modelling.special import SpecialSolver, solved_by
 from mpsvm.solvers.matrices import large_offsets, minus_row
+from mpsvm.special.linear import solve_all_classes
 
 
 class MulticlassSVM(ModelClassifier):
@@ -38,6 +40,7 @@ class MulticlassSVM(ModelClassifier):
     joint = True
     checks = {"loss": one_of("crammer-singer", "weston-watkins"), "norm": one_of(2, 1)}
 
+    @solved_by(SpecialSolver("hinge", solve_all_classes, fingerprint="a8fadc0bc63a"))
     def formulate(self, X: Matrix, y: Array, weight: Array) -> Model:
         rows, classes = np.arange(len(y))[:, None], len(self.classes_)
         W, b = cp.Variable((X.shape[1], classes)), cp.Variable(classes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class HingeAnswer:
     """`error` and `norm` are the objective's two terms, and `bound` is the dual objective at the feasible `alpha`."""
 
     w: Array
-    b: float
+    b: Any  # a number, or one for each row of `w`
     alpha: Array
     error: float
     norm: float
@@ -28,7 +28,7 @@ class HingeAnswer:
 
     def shifted_by(self, offsets: Array) -> Self:
         """The answer for the same rows with `offsets` added."""
-        return replace(self, b=self.b - offsets @ self.w)
+        return replace(self, b=self.b - self.w @ offsets)
 
 
 @dataclass(frozen=True)

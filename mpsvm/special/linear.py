@@ -1,6 +1,8 @@
-"""The special solvers of the two hinge models, whose terms are "error" and "norm" and whose constraint is "margin"."""
+"""The special solvers of the linear hinge models, whose terms are "error" and "norm" and whose constraint is "margin"."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,13 +19,27 @@ Solver = Callable[[Matrix, Array, Array, float, Budget], HingeAnswer]
 
 
 def solve_two_norm(fit: Fit) -> list[Solution] | None:
+    from mpsvm.solvers.linear_hinge import solve_linear_hinge  # imports Numba
+
+    return _before_general_path(fit, solve_linear_hinge)
+
+
+def solve_all_classes(fit: Fit) -> list[Solution] | None:
+    if fit.estimator.norm != 2:
+        return None
+    from mpsvm.solvers.joint_hinge import solve_joint_hinge  # imports Numba
+
+    solutions = _before_general_path(fit, partial(solve_joint_hinge, is_shared=fit.estimator.loss == "crammer-singer"))
+    return solutions and [replace(found, duals={"centre": 0.0} | found.duals) for found in solutions]
+
+
+def _before_general_path(fit: Fit, solver: Solver) -> list[Solution] | None:
     """A hard margin may have no solution, and the general path is the one that can prove so."""
     if np.inf == fit.estimator.C or not len(fit.data.rows):
         return None
-    from mpsvm.solvers.linear_hinge import solve_linear_hinge  # imports Numba
 
     def solve(problem: TwoClassProblem) -> Solution:
-        solution = _solution(fit, problem, solve_linear_hinge, "hinge")
+        solution = _solution(fit, problem, solver, "hinge")
         if solution.certificate.status != "inaccurate" or fit.estimator.solver.lower() == "hinge":
             return solution
         return min(solution, problem.solve(fit.estimator, fit.budget), key=lambda found: found.certificate.error)
@@ -40,8 +56,8 @@ def solve_one_norm(fit: Fit) -> list[Solution] | None:
 def _solution(fit: Fit, problem: TwoClassProblem, solve: Solver, name: str) -> Solution:
     X, tol = (problem.kernel_map or problem.standardizer.up_to_remainder)(problem.data.X), fit.estimator.tol
     answer = solve(X, problem.y, fit.estimator.C * problem.data.weight, tol, fit.budget)
-    b = answer.b if problem.kernel_map else answer.b + problem.standardizer.remainder @ answer.w
+    b = answer.b if problem.kernel_map else answer.b + answer.w @ problem.standardizer.remainder
     violation = 0.0  # each slack is its row's shortfall
     certificate = Certificate.judged(answer.gap, violation, name, tol, fit.budget)
     terms = {"error": answer.error, "norm": answer.norm}
-    return Solution(answer.w, float(b), terms, {"margin": answer.alpha}, certificate, steps=answer.steps)
+    return Solution(answer.w, b, terms, {"margin": answer.alpha}, certificate, steps=answer.steps)

@@ -1,7 +1,8 @@
-"""The finite Newton method behind NewtonSVM."""
+"""The finite Newton method behind NewtonSVM and MaxMarginSVM."""
 
+import copy
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -30,6 +31,16 @@ class SolvedByNewton(FitsInBlocks):
 
 def solve_newton(fit: Fit) -> list[Solution] | None:
     return None if np.inf == fit.estimator.C else solve_fit(fit, NEWTON, _solve)
+
+
+def solve_max_margin(fit: Fit) -> list[Solution] | None:
+    """For p = 2, the largest margin's model is the squared hinge loss with a free intercept, as one term."""
+    if fit.estimator.p != 2 or not len(fit.data.rows):
+        return None
+    twin = copy.copy(fit.estimator)
+    twin.penalize_intercept = False
+    solutions = solve_newton(replace(fit, estimator=twin))
+    return solutions and [replace(found, terms={"norm": found.objective}) for found in solutions]
 
 
 def _solve(prepared: Prepared) -> list[Solution]:

@@ -2,6 +2,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import InfeasibleError, Model, ModelClassifier, MulticlassSVM, Rule, TwoNormSVM
@@ -33,6 +36,36 @@ def test_the_optimum_is_the_papers(loss, norm):
     assert clf.decision_function(X) == pytest.approx(X @ clf.coef_.T + clf.intercept_)
     assert clf.duals_["margin"].shape == (40, 3)
     assert weight[clf.support_].all()
+
+
+@given(
+    shape=st.sampled_from([(12, 1), (40, 3), (15, 30), (130, 80)]),
+    classes=st.integers(2, 6),
+    loss=st.sampled_from(["crammer-singer", "weston-watkins"]),
+    C=st.sampled_from([0.01, 1, 100]),
+    form=st.sampled_from([np.asarray, sp.csr_array]),
+    seed=st.integers(0, 99),
+)
+@settings(max_examples=25)
+def test_the_special_solver_agrees_with_clarabel(shape, classes, loss, C, form, seed):
+    rng, labels = np.random.default_rng(seed), np.arange(shape[0]) % classes
+    points = (rng.normal(size=shape) + rng.normal(size=(classes, shape[1]))[labels]) * (rng.random(shape) < 0.7)
+    points[:, 3:] *= rng.random(points[:, 3:].shape) < 0.1
+    weight = rng.integers(1, 4, len(labels))
+    ours = MulticlassSVM(C=C, loss=loss, solver="hinge").fit(form(points), labels, weight)
+    theirs = MulticlassSVM(C=C, loss=loss, solver="clarabel").fit(points, labels, weight)
+    assert ours.certificate_.status == "optimal"
+    assert ours.objective_ == pytest.approx(theirs.objective_, rel=2e-6)
+    assert ours.duals_["margin"].sum() == pytest.approx(theirs.duals_["margin"].sum(), rel=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(200, 5), (200, 100)])
+def test_an_early_stop_is_owned_up_to_with_a_true_bound(shape):
+    X, y = G(*shape, 4)
+    with pytest.warns(ConvergenceWarning):
+        stopped = MulticlassSVM(C=10, time_limit=1e-9).fit(X, y)
+    best = MulticlassSVM(C=10).fit(X, y).objective_
+    assert stopped.objective_ * (1 - stopped.certificate_.gap) <= best < stopped.objective_
 
 
 def test_two_classes_give_the_standard_svm_at_twice_the_price():

@@ -32,7 +32,7 @@ def build(method, stock=None):
 def with_first_weight_held(formulate):
     def edited(self, X, y, weight):
         model = formulate(self, X, y, weight)
-        model.constraints["edit"] = model.w[0] == 0.125 * y[0]
+        model.constraints["edit"] = model.w[0] == ([0, -0.125] if self.joint else 0.125 * y[0])
         return model
 
     return edited
@@ -73,7 +73,7 @@ def test_a_monkeypatch(method, target, monkeypatch):
     if target == "class":
         monkeypatch.setattr(method, "formulate", edited)
     else:
-        clf.formulate = lambda X, y, weight: edited(clf, X, y, weight)
+        clf.fit(X, Y).formulate = lambda X, y, weight: edited(clf, X, y, weight)
     assert_edit_holds(clf)
 
 

@@ -14,6 +14,7 @@ from mpsvm.solvers.hinge_answer import HingeAnswer, HingeProblem
 from mpsvm.solvers.linear_hinge.duality import certified, likely_gap
 from mpsvm.solvers.linear_hinge.loops import ALPHA, CURVATURE, PRICE, sweep, tabulate
 from mpsvm.solvers.linear_hinge.newton_system import step_cost
+from mpsvm.solvers.row_loops import as_csr_arrays
 
 # Work is counted in entries of X.
 SWEEP_OVERHEAD = 10_000
@@ -49,11 +50,10 @@ class _Descent:
 
     def __init__(self, problem: HingeProblem) -> None:
         X, (rows, columns) = problem.X, problem.X.shape
-        if sp.issparse(X):
-            starts, self.entries, self.centre = X.indptr, (X.indices, X.data), X.T @ np.full(rows, 1 / rows)
-        else:  # a rough centre does as well
-            starts, self.entries = np.arange(rows + 1) * columns, (None, X.ravel())
-            self.centre = X[:: rows // 300 + 1].mean(axis=0)
+        starts, indices, values = as_csr_arrays(X)
+        self.entries = indices, values
+        # Of dense rows, a rough centre does as well.
+        self.centre = X.T @ np.full(rows, 1 / rows) if sp.issparse(X) else X[:: rows // 300 + 1].mean(axis=0)
         self.table = np.zeros((rows, 8))
         tabulate(starts, *self.entries, problem.y, problem.prices, self.centre, self.table)
         distances = np.maximum(self.table[:, CURVATURE] + self.centre @ self.centre, 0)

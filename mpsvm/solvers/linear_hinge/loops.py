@@ -1,4 +1,4 @@
-"""The compiled inner loops. Rows come as CSR arrays, with None as the columns of a dense matrix."""
+"""The compiled inner loops."""
 
 from typing import Any
 
@@ -8,8 +8,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from mpsvm.arrays import Array
-
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+from mpsvm.solvers.row_loops import add_row, compiled, row_times
 
 # The columns of the table that keeps each row's numbers together, in eight floats: the size of a cache line.
 START, LENGTH, LABEL, PRICE, ALPHA, HEIGHT, CURVATURE = range(7)
@@ -82,10 +81,7 @@ def sweep(
         i = np.uint64(order[n])
         start, length = np.uint64(table[i, START]), np.uint64(table[i, LENGTH])
         y, price, old, height = table[i, LABEL], table[i, PRICE], table[i, ALPHA], table[i, HEIGHT]
-        score = 0.0
-        for k in range(length):
-            score += values[start + k] * w[k if columns is None else np.uint64(columns[start + k])]
-        shortfall = 1 - y * (score + b - excess * height)
+        shortfall = 1 - y * (row_times(columns, values, start, length, w) + b - excess * height)
         order[kept] = i
         kept += ((old > 0) | (shortfall > -slack)) & ((old < price) | (shortfall < slack))
         new = min(max(old + shortfall / table[i, CURVATURE], 0.0), price)
@@ -94,8 +90,7 @@ def sweep(
             gap += max(shortfall, 0.0) * price - shortfall * old
             rise += (new - old) * (shortfall - (new - old) * table[i, CURVATURE] / 2)
             change, table[i, ALPHA] = y * (new - old), new
-            for k in range(length):
-                w[k if columns is None else np.uint64(columns[start + k])] += change * values[start + k]
+            add_row(columns, values, start, length, change, w)
             excess += change
             b += change * (coupling - height)
     return kept, b, excess, worst, gap, rise

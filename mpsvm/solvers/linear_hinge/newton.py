@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mpsvm.arrays import Array
+from mpsvm.arrays import Array, Matrix
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer, HingeProblem
 from mpsvm.solvers.linear_hinge.duality import certified, likely_gap
@@ -42,7 +42,7 @@ def refine(problem: HingeProblem, start: HingeAnswer | None, tol: float, budget:
         point, steps = _Point(start.w, start.b, start.alpha, problem.shortfalls(start.w, start.b)), start.steps
         is_wrong = np.where(point.shortfalls > 0, point.alpha < problem.prices, point.alpha > 0)
         reach = np.abs(point.shortfalls[is_wrong]).max(initial=1e-9)
-    sharpness, gap = _first_sharpness(problem) / min(reach, 1), start.gap if start else np.inf
+    sharpness, gap = first_sharpness(problem.X, problem.prices) / min(reach, 1), start.gap if start else np.inf
     answers, roughness = [start] if start else [], 0.1
 
     for rounds_left in reversed(range(MAX_ROUNDS)):
@@ -68,10 +68,10 @@ def refine(problem: HingeProblem, start: HingeAnswer | None, tol: float, budget:
     return min(answers, key=lambda answer: answer.gap)
 
 
-def _first_sharpness(problem: HingeProblem) -> float:
+def first_sharpness(X: Matrix, prices: Array) -> float:
     """Less than 1 if the prices are high for the rows' length: the multipliers may then stay far below them."""
-    sample = problem.X[:: len(problem.y) // 50 + 1]
-    hardness = problem.prices.mean() * column_sum_squares(sample).sum() / sample.shape[0]
+    sample = X[:: len(prices) // 50 + 1]
+    hardness = prices.mean() * column_sum_squares(sample).sum() / sample.shape[0]
     return 1 / max(1, hardness / 30)
 
 
