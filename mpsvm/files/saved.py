@@ -56,13 +56,13 @@ def save(clf: Any, path: FilePath, metadata: dict[str, Any] | None = None) -> No
     if not _has_learned(clf):
         raise NotFittedError(f"This {type(clf).__name__} has learned nothing to save. Call fit first.")
     _check_metadata(metadata := {} if metadata is None else metadata)
-    own = type(clf) if isinstance(clf, Predictor) else None
-    writer = Writer(kinds := _kinds(Classes(own)))
+    writer = Writer(kinds := _kinds(Classes(own=type(clf.estimator if is_search(clf) else clf))))
     model = writer(clf)
     try:
         Reader(kinds, writer.arrays)(model)  # what is saved must load
     except _MALFORMED as error:
-        raise ValueError(f"This {type(clf).__name__} would not load again, so it is not saved: {error}.") from error
+        cause = error.args[0] if isinstance(error, Damaged) else error
+        raise ValueError(f"This {type(clf).__name__} would not load again, so it is not saved: {cause}.") from error
     if writer.unsaved:
         names = ", ".join(dict.fromkeys(writer.unsaved))
         message = f"The file leaves out {names}, as it holds only plain data. The loaded model predicts without."

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from functools import cache
 from operator import attrgetter
 
 import numpy as np
@@ -129,6 +130,29 @@ KINDS = {
     ),
 }
 LEARNERS = [name for name, kind in KINDS.items() if hasattr(kind.estimator(), "partial_fit")]
+
+
+@cache
+def fitted(name):
+    """Shared between tests, which must not change it."""
+    return KINDS[name].fitted()
+
+
+def behaviour(name, clf):
+    """What a user sees of `clf` on new rows, in JSON's types. A learner then takes those rows, and is seen again."""
+    X, y = KINDS[name].data(7)
+    best = getattr(clf, "best_estimator_", clf)
+    seen = {
+        "labels": clf.predict(X).tolist(),
+        "decisions": clf.decision_function(X).ravel().tolist(),
+        "parameters": list(clf.get_params(deep=False)),
+        "attributes": [name for name in vars(clf) if name.endswith("_") and not name.startswith("_")],
+        "objective": getattr(best, "objective_", None),
+        "rules_hold": [audit.holds for audit in best.audit()] if hasattr(best, "audit") else None,
+    }
+    if name in LEARNERS:
+        seen["decisions_after_learning"] = clf.partial_fit(X, y).decision_function(X).ravel().tolist()
+    return seen
 
 
 def assert_same(first, second, where="clf"):

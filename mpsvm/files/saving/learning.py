@@ -13,6 +13,7 @@ from mpsvm.arrays import Array
 from mpsvm.files.saving.expecting import expect, is_array, is_classes, is_finite, is_index, is_number, is_points
 from mpsvm.files.saving.values import attributes
 from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.parameters import check_parameters
 from mpsvm.modelling.standardizing import Standardizer
 
 ATTRIBUTES = "_fitted_map", "_stream", "_memory", "_units", "_machines", "_settings", "_class_weights", "_pool"
@@ -50,7 +51,7 @@ def restore(estimator: Any, learning: dict[str, Any]) -> None:
     }
     for name, fields in learning.items():
         restorers[name](estimator, fields)
-    if hasattr(estimator, "query") and hasattr(estimator, "_learn") and "classes_" in vars(estimator):
+    if hasattr(estimator, "_learn") and "classes_" in vars(estimator):
         expect(learning.keys() == {"update_rule" if hasattr(estimator, "_run") else "lasvm"}, "the learner's state")
 
 
@@ -107,7 +108,11 @@ def _restore_stream(
 
     expect(isinstance(by_class, bool) and (declared is None or is_classes(declared, 1)), "the stream")
     summaries, settings = tuple(summary(**block) for block in blocks), settings | {BY_CLASS: by_class}
-    estimator._stream = Stream(summaries, kernel_map, settings, declared, None if rows is None else wide_fit(**rows))
+    wide = None if rows is None else wide_fit(**rows)
+    lists = [*(each.classes for each in summaries), wide[1] if wide else None, declared]
+    labels = sorted({label for each in lists if each is not None for label in each})  # fails on text with numbers
+    expect(set(getattr(estimator, "classes_", [])) <= set(labels), "the stream's list of classes")
+    estimator._stream = Stream(summaries, kernel_map, settings, declared, wide)
 
 
 def _online_fields(held: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +124,8 @@ def _online_fields(held: dict[str, Any]) -> dict[str, Any]:
 def _restore_online(estimator: Any, settings: dict[str, Any], class_weights: Array, pool: KernelMap | None) -> int:
     """Returns the number of points in the pool."""
     expect(len(settings) > 1 and settings.keys() <= set(estimator._get_param_names()), "the learner's settings")
+    expect(not any(isinstance(value, np.ndarray) for value in settings.values()), "the learner's settings")
+    check_parameters(estimator)  # a stream that has begun does not look at them again
     expect(is_finite(class_weights, len(estimator.classes_)), "the learner's class weights")
     estimator._settings = attrgetter(*settings), tuple(settings), tuple(settings.values())
     estimator._class_weights, estimator._pool = class_weights, pool

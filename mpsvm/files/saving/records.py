@@ -8,7 +8,7 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.files.saving.expecting import expect, is_finite, is_index, is_number, is_points
 from mpsvm.files.saving.values import Kind, attributes, name_of
-from mpsvm.kernels import RBF, BagOfWords, Custom, EmpiricalMap, Linear, Polynomial, Tanh
+from mpsvm.kernels import RBF, BagOfWords, Custom, EmpiricalMap, Linear, Polynomial, Tanh, takes_objects
 from mpsvm.kernels.algebra import Normalized, Power, Product, Scaled, Sum
 from mpsvm.knowledge import Rule
 from mpsvm.modelling.certificate import BEST_TO_WORST, Certificate
@@ -67,6 +67,7 @@ def _kernel_map(kernel: Any, units: Standardizer, basis: Any) -> KernelMap:
     columns = len(units.mean)
     is_basis = is_index(basis, columns, None) if kernel is None else is_points(basis, columns)
     expect(is_basis and _code_in(kernel) is None, "a kernel map")
+    _check_objects([kernel], units, basis)
     return KernelMap(kernel, units, basis)
 
 
@@ -84,7 +85,13 @@ def _many_kernel_map(
     are_stock = kernels and all(kernel is not None and _code_in(kernel) is None for kernel in kernels)
     are_weighted = is_finite(scales, len(kernels)) and is_finite(weights, None, len(kernels))
     expect(are_stock and are_weighted and is_points(basis, len(units.mean)), "a map of several kernels")
+    _check_objects(kernels, units, basis)
     return ManyKernelMap(tuple(kernels), units, basis, scales, _COMBINATIONS[combination], weights)
+
+
+def _check_objects(kernels: list[Any], units: Standardizer, basis: Any) -> None:
+    is_as_given = not (units.mean.any() or units.shift.any()) and (units.scale == 1).all()
+    expect(basis.dtype != object or (is_as_given and any(map(takes_objects, kernels))), "a kernel map on objects")
 
 
 def _units(mean: Array, scale: Array, shift: Array) -> Standardizer:

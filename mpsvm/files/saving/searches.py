@@ -35,7 +35,8 @@ def _search(parameters: dict[str, Any], fitted: dict[str, Any]) -> Any:
 
     from mpsvm.search import WarmGridSearchCV
 
-    search, best = WarmGridSearchCV(**parameters), fitted.get("best_estimator_")
+    search: Any = WarmGridSearchCV(**parameters)
+    best = fitted.get("best_estimator_")
     expect(isinstance(search.estimator, Predictor) and all(map(is_public_result, fitted)), "the search")
     expect(isinstance(fitted["cv_results_"], dict), "cv_results_")
     if best is not None or "refit_time_" in fitted:

@@ -38,7 +38,7 @@ class StandIn(Predictor):
 def stand_in_class(origin: dict[str, Any], defaults: dict[str, Any]) -> type[StandIn]:
     """A class like the one that `origin` describes. It has a parameter for each of `defaults`."""
 
-    def __init__(self: StandIn, **parameters: Any) -> None:
+    def __init__(self: Any, **parameters: Any) -> None:
         vars(self).update(defaults | parameters)
 
     keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name]) for name in defaults]

@@ -125,13 +125,15 @@ def _column_groups(model: Model, names: dict[int, str], owners: Owners) -> list[
     expressions = owners.expressions
     names = {part.id: name for name, part in (("w", model.w), ("b", model.b)) if isinstance(part, cp.Variable)} | names
 
+    intercepts = {variable.id for variable in model.b.variables() if variable.shape == model.w.shape[1:]}
+
     def declared() -> Iterator[Group]:
         for variable in model.variables():
             if variable.id in expressions.variables:
                 entries, places = expressions.variables[variable.id].entries, np.full(variable.size, -1)
                 places[entries.row] = entries.column - expressions.scores
                 name = declared_name(variable) or names.get(variable.id, "variable")
-                yield Group(name, variable.shape, places, is_intercept=variable is model.b)
+                yield Group(name, variable.shape, places, is_intercept=variable.id in intercepts)
 
     runs = zip(owners.of_runs, expressions.runs, strict=True)
     return [*declared(), *(Group(name, (len(run),), np.array(run, int) - expressions.scores) for name, run in runs)]
@@ -143,7 +145,8 @@ def _row_groups(model: Model, owners: Owners) -> tuple[list[Group], Array, Array
     in_order = sorted(blocks, key=lambda each: ORDER.index(each[0].kind))
     ends = np.cumsum([0, *(len(block.rows) for block, _ in in_order)])
     declared = {constraint.id for constraint in model.constraints.values()}
-    groups, sign, is_declared = [], np.ones(ends[-1]), np.zeros(ends[-1], bool)
+    groups: list[Group] = []
+    sign, is_declared = np.ones(ends[-1]), np.zeros(ends[-1], bool)
     for (block, name), (start, end) in zip(in_order, pairwise(ends), strict=True):
         constraint = block.constraint
         is_at_most = isinstance(constraint, cp.constraints.Inequality) and constraint.args[0].variables()
