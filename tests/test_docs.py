@@ -1,13 +1,14 @@
-"""The documentation's code runs, its links lead somewhere, and the reference leaves nothing out."""
+"""The documentation's code runs, its links lead somewhere, and the reference's docstrings leave nothing out."""
 
-import ast
 import dataclasses
+import inspect
 import re
 import sys
 from pathlib import Path
 from types import ModuleType
 
 import pytest
+from matplotlib import pyplot
 from sklearn.base import ClassifierMixin
 from sklearn.datasets import load_iris
 
@@ -15,6 +16,7 @@ import mpsvm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES_WITH_PROMISES = "README.md", "tutorial.md", "notation.md"  # a comment on a print says what it prints
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PUBLIC = [getattr(mpsvm, name) for name in mpsvm.__all__]
 CLASSIFIERS = [item for item in PUBLIC if isinstance(item, type) and issubclass(item, ClassifierMixin)]
@@ -31,6 +33,7 @@ def page_id(page):
 def run_page(page, monkeypatch):
     """Run the blocks in order, as one module, with tracebacks that give the page's own line numbers."""
     text, module = text_of(page), ModuleType("page")
+    pyplot.switch_backend("agg")
     monkeypatch.chdir(ROOT)
     monkeypatch.setitem(sys.modules, module.__name__, module)
     blocks = list(PYTHON_BLOCK.finditer(text))
@@ -40,22 +43,30 @@ def run_page(page, monkeypatch):
     return len(blocks)
 
 
-def absent_from_reference(names):
-    reference = text_of(ROOT / "docs/reference.md")
-    return [name for name in names if not re.search(rf"`{re.escape(name)}[`(]", reference)]
+def undescribed(names, cls):
+    """The names that are in no docstring of the class or of its bases in this package."""
+    docstrings = " ".join(base.__doc__ or "" for base in cls.__mro__ if base.__module__.startswith("mpsvm"))
+    return [name for name in names if not re.search(rf"\b{name}\b", docstrings)]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text_of(page)], ids=page_id)
-def test_every_python_block_runs(page, request, monkeypatch):
+def test_every_python_block_runs(page, request, monkeypatch, capsys):
     if any("datasets.load(" in code for code in PYTHON_BLOCK.findall(text_of(page))):
         request.getfixturevalue("real_data")
     assert run_page(page, monkeypatch) == text_of(page).count("```python")
+    pyplot.close("all")
+    if page.name in PAGES_WITH_PROMISES:
+        printed = iter(capsys.readouterr().out.splitlines())
+        promised = re.findall(r"^print\(.*\)  # (.*)", text_of(page), re.MULTILINE)
+        assert promised
+        assert [line for line in promised if line not in printed] == []  # an iterator, so in this order
 
 
-def test_the_readme_example_prints_what_its_comments_say(monkeypatch, capsys):
-    promised = re.findall(r"^print\(.*\)  # (.*)", text_of(ROOT / "README.md"), re.MULTILINE)
-    run_page(ROOT / "README.md", monkeypatch)
-    assert capsys.readouterr().out.splitlines() == promised
+def test_the_summary_is_shown_as_it_prints(capsys):
+    page = text_of(ROOT / "docs/plots.md")
+    exec(PYTHON_BLOCK.search(page)[1], {})
+    shown, rounding = re.search(r"```text\n(.*?)```", page, re.DOTALL)[1], re.compile(r"\d\.\de[-+]\d\d")
+    assert rounding.sub("", capsys.readouterr().out).split() == rounding.sub("", shown).split()
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "models/README.md"], ids=page_id)
@@ -65,34 +76,33 @@ def test_links_to_files_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_has_every_public_name():
-    data_functions = [f"datasets.{name}" for name in mpsvm.datasets.__all__]
-    assert absent_from_reference([*mpsvm.__all__, *data_functions]) == []
+def test_the_reference_lists_every_public_name():
+    assert [name for name in mpsvm.__all__ if f"`{name}`" not in text_of(ROOT / "docs/reference.md")] == []
+
+
+@pytest.mark.parametrize("module", [mpsvm, mpsvm.datasets, mpsvm.kernels, mpsvm.plots])
+def test_every_public_class_and_function_has_a_docstring_for_the_reference(module):
+    items = [getattr(module, name) for name in module.__all__]
+    assert [item for item in items if (inspect.isclass(item) or inspect.isfunction(item)) and not item.__doc__] == []
 
 
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
-def test_the_docs_have_every_parameter(classifier):
-    docs = "".join(map(text_of, PAGES))
-    assert [name for name in classifier().get_params() if not re.search(rf"`{name}[`=]", docs)] == []
-
-
-def test_the_reference_has_every_shared_parameter_with_its_default():
-    table = dict(re.findall(r"^\| `(\w+)` \| `([^`]+)` \|", text_of(ROOT / "docs/reference.md"), re.MULTILINE))
-    defaults = mpsvm.OneNormSVM().get_params()
-    assert {name: ast.literal_eval(table[name]) for name in defaults if name in table} == defaults
+def test_the_docstrings_have_every_parameter(classifier):
+    assert undescribed(classifier().get_params(), classifier) == []
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_the_reference_has_every_fitted_attribute(kernel):
+def test_the_docstrings_have_every_fitted_attribute(kernel):
     clf = mpsvm.OneNormSVM(kernel=kernel).fit(*load_iris(return_X_y=True, as_frame=True))
-    assert absent_from_reference(name for name in vars(clf) if not name.startswith("_")) == []
+    assert undescribed([name for name in vars(clf) if not name.startswith("_")], type(clf)) == []
 
 
-def test_the_reference_has_every_method():
-    methods = [name for name, item in vars(mpsvm.ModelClassifier).items() if callable(item)]
-    assert absent_from_reference(name for name in methods if not name.startswith("_")) == []
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_every_method_has_a_docstring(classifier):
+    methods = inspect.getmembers(classifier, inspect.isfunction)
+    assert [name for name, method in methods if not (name.startswith("_") or inspect.getdoc(method))] == []
 
 
-@pytest.mark.parametrize("record", [mpsvm.Model, mpsvm.Certificate, mpsvm.RuleAudit])
-def test_the_reference_has_every_field(record):
-    assert absent_from_reference(field.name for field in dataclasses.fields(record)) == []
+@pytest.mark.parametrize("record", [mpsvm.Model, mpsvm.Certificate, mpsvm.RuleAudit, mpsvm.Summary])
+def test_the_docstrings_have_every_field(record):
+    assert undescribed([field.name for field in dataclasses.fields(record)], record) == []

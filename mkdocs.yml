@@ -1,0 +1,66 @@
+site_name: mpsvm
+site_description: Support vector machines as short optimisation models
+use_directory_urls: false  # so that the site opens from disk
+
+theme:
+  name: material
+  font: false  # the site fetches nothing
+  features: [navigation.sections, navigation.footer, content.code.copy]
+extra_css: [style.css]
+
+nav:
+  - Home: index.md
+  - Start:
+      - Tutorial: tutorial.md
+      - Moving from scikit-learn: from_scikit_learn.md
+      - The papers' notation: notation.md
+  - Modelling:
+      - Writing a model: models.md
+      - Knowledge: knowledge.md
+      - Concave terms: concave.md
+      - Solvers: solvers.md
+  - Families:
+      - 1-norm and 2-norm: linear.md
+      - Kernels: kernels.md
+      - Proximal and Newton: proximal.md
+      - Many classes: multiclass.md
+      - Learning the kernel: multiple_kernels.md
+      - Online learners: online.md
+  - Tools:
+      - Tuning: tuning.md
+      - Summaries and plots: plots.md
+      - Saving and export: saving.md
+      - Data sets: datasets.md
+  - Look up:
+      - Reference: reference.md
+
+exclude_docs: |
+  *.py
+  __pycache__/
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+hooks: [docs/hooks/repository_files.py, docs/hooks/reference.py]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}  # they are for parameters that a class inherits, or leaves untyped
+            docstring_section_style: list
+            extensions: [docs/hooks/docstrings.py]
+            heading_level: 3
+            show_bases: false
+            show_root_toc_entry: false
+            show_signature_annotations: false
