@@ -48,6 +48,6 @@ def printable(text: str) -> str:
 
 
 def _row(cells: list[str], tag: str) -> str:
-    sides = ["left"] + ["right"] * (len(cells) - 1)
-    tagged = (f'<{tag} style="text-align:{s}">{escape(cell)}</{tag}>' for s, cell in zip(sides, cells, strict=True))
+    styles = ["text-align:left"] + ["text-align:right;padding-left:1.5em"] * (len(cells) - 1)
+    tagged = (f'<{tag} style="{style}">{escape(cell)}</{tag}>' for style, cell in zip(styles, cells, strict=True))
     return f"<tr>{''.join(tagged)}</tr>"

@@ -77,14 +77,13 @@ class Summary:
             "estimator": self.estimator,
             "classes": self.classes,
             "kernel": self.kernel,
-            "functions": [self._function(p) for p in range(len(self.intercepts))],
             "certificate": self.certificate and asdict(self.certificate),
             "objective": self.objective,
             "terms": self.terms,
             "figures": self.figures,
             "rules": [audit_record(audit) for audit in self.rules],
         }
-        return _plain(whole)
+        return _plain(whole) | {"functions": [self._function(p) for p in range(len(self.intercepts))]}
 
     def _function(self, p: int) -> dict[str, Any]:
         used = np.flatnonzero(self.weights[p])
@@ -94,8 +93,9 @@ class Summary:
             "intercept": self.intercepts[p],
         }
         if self.kernel:
-            return record | {"kernel_functions": len(used)}
-        return record | {"weights": {self.features[j]: self.weights[p, j] for j in used}}
+            return _plain(record) | {"kernel_functions": len(used)}
+        names = [self.features[j] for j in used.tolist()]
+        return _plain(record) | {"weights": dict(zip(names, self.weights[p, used].tolist(), strict=True))}
 
     def _sections(self) -> Iterator[Section]:
         yield self._classifier()

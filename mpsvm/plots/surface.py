@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Region, Rule, resolve_rules
 from mpsvm.knowledge.audit import leads
+from mpsvm.modelling.points import has_object_kernel
 from mpsvm.modelling.predictor import Predictor
 from mpsvm.modelling.summary import is_one_against_rest
-from mpsvm.modelling.training_set import feature_names, has_object_kernel
+from mpsvm.modelling.training_set import feature_names
 from mpsvm.multiclass import class_scores
 from mpsvm.plots.columns import rows_for
 from mpsvm.plots.plane import Plane
@@ -27,6 +28,7 @@ from mpsvm.solvers.matrices import to_dense
 MARKERS = "os^DvP<X>*h"  # one more than the colours, so that the pairs go on differing
 HATCHES = "///", "\\\\\\"
 MOST_VECTOR_POINTS = 2000  # more would swell a PDF, so they are drawn as an image
+MOST_STARS = 150  # more would hide the rows
 ON_THE_MARGIN, TINY = 1e-3, 1e-300
 
 
@@ -65,7 +67,7 @@ def decision_surface(
     support : bool or None
         Whether to ring the rows of `support_`, for which X must be the training set. None rings them if there
         are two classes and those rows of X do lie on or inside the margin. The points of a `basis_` that is
-        not the support vectors themselves are starred, unless this is False.
+        not the support vectors themselves are starred; by None, only if there are at most 150.
     legend : bool
         False leaves it out, so that panels can share one made from ``ax.get_legend_handles_labels()``.
     ax : Axes
@@ -87,8 +89,9 @@ def decision_surface(
     ax.set(xlim=plane.limits[0], ylim=plane.limits[1])
     ax.set(xlabel=label(names[plane.columns[0]], 44), ylabel=label(names[plane.columns[1]], 44))
     _draw_rows(ax, clf.classes_, np.empty((0, 2)) if X is None else to_dense(X[:, plane.columns]), labels, ringed)
-    has_basis = hasattr(clf, "basis_") and not hasattr(clf, "coef_")
-    if support is not False and has_basis and (X is None or not _is_basis(clf, X[ringed])):
+    kernel_points = 0 if hasattr(clf, "coef_") or not hasattr(clf, "basis_") else clf.basis_.shape[0]
+    is_starred = kernel_points <= MOST_STARS if support is None else support
+    if kernel_points and is_starred and (X is None or not _is_basis(clf, X[ringed])):
         points = to_dense(clf.basis_[:, plane.columns])
         size = np.clip(4000 / (len(points) + 1), 20, 110)
         _scatter(ax, points, size, marker="*", color=INK, edgecolors="white", linewidths=0.4, label="kernel point")
