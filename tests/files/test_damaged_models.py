@@ -133,7 +133,8 @@ def write(path, document, arrays):
 
 def misshapen(array):
     yield array[None]
-    yield array.astype("U8")
+    if array.dtype.kind == "f":  # whole numbers may be labels, which as text are other labels
+        yield array.astype("U8")
     for axis in range(array.ndim) if array.size else ():
         yield np.delete(array, 0, axis)
         yield np.concatenate([array, array], axis)

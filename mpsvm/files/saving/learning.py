@@ -112,6 +112,7 @@ def _restore_stream(
     lists = [*(each.classes for each in summaries), wide[1] if wide else None, declared]
     labels = sorted({label for each in lists if each is not None for label in each})  # fails on text with numbers
     expect(set(getattr(estimator, "classes_", [])) <= set(labels), "the stream's list of classes")
+    expect(declared is None or len(declared) == len(labels), "the stream's list of classes")
     estimator._stream = Stream(summaries, kernel_map, settings, declared, wide)
 
 
