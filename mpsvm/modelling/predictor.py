@@ -14,11 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.fitted_state import FittedAttributes
+from mpsvm.modelling.labels import label_array
 from mpsvm.modelling.parameters import AnnotatedEstimator, check_parameters
+from mpsvm.modelling.points import as_numbers, check_values, checked_points
 from mpsvm.modelling.summary import Summary, summarize
 from mpsvm.modelling.threads import free_cores
-from mpsvm.modelling.training_set import checked_points, label_array
 from mpsvm.multiclass import class_scores
+
+HUGE_SCORE = 1e100
 
 
 class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
@@ -38,13 +41,19 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     def decision_function(self, X: Any) -> Array:
         """A value that is positive for ``classes_[1]`` or, with more than two classes, a score for each."""
         check_is_fitted(self)
-        scores = self._scores(checked_points(self, X))
+        if self._kernel_map is None and self.coef_.any(axis=0).all():
+            # Every feature has a weight, so a NaN shows in the scores, and X need be read only once.
+            with np.errstate(all="ignore"):
+                scores = self._scores(X := as_numbers(self, X, False, np.float64))
+            if not (scores.min() > -HUGE_SCORE and scores.max() < HUGE_SCORE):
+                check_values(self, X)
+        else:
+            scores = self._scores(checked_points(self, X))
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
         """The label with the highest score."""
-        scores = self.decision_function(X)
-        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        return self._labels_for(self.decision_function(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that get their label."""
@@ -87,8 +96,13 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
     def _decisions(self, X: Matrix) -> Array:
         """A column for each two-class problem."""
         if self._kernel_map is None:
-            return X @ self.coef_.T + self.intercept_
+            decisions = (X @ self.coef_[0])[:, None] if len(self.coef_) == 1 else X @ self.coef_.T
+            decisions += self.intercept_
+            return decisions
         return self._kernel_map.times(X, self.dual_coef_.T, free_cores(self.n_jobs)) + self.intercept_
+
+    def _labels_for(self, scores: Array) -> Array:
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
 
     def _scores(self, X: Matrix) -> Array:
         decisions = self._decisions(X)
@@ -96,16 +110,22 @@ class Predictor(FittedAttributes, ClassifierMixin, AnnotatedEstimator):
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[Self]:
-        """An unfitted copy to work on. This estimator takes over its state only if no error is raised."""
         check_parameters(self)
-        draft = copy.copy(self)
-        for name in [name for name in vars(draft) if name.endswith("_") and not name.startswith("_")]:
-            delattr(draft, name)
-        yield draft
-        self.__dict__ = draft.__dict__
+        with all_or_nothing(self) as draft:
+            yield draft
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
+
+
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[Any]:
+    """An unfitted copy to work on. The estimator takes over its state only if no error is raised."""
+    draft = copy.copy(estimator)
+    for name in [name for name in vars(draft) if name.endswith("_") and not name.startswith("_")]:
+        delattr(draft, name)
+    yield draft
+    estimator.__dict__ = draft.__dict__

@@ -1,23 +1,20 @@
 """Validate what `fit` was given, and drop the rows of weight zero."""
 
 import inspect
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
-from sklearn.utils import assert_all_finite
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import check_consistent_length
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.kernels import takes_objects
+from mpsvm.modelling.labels import check_two_classes, encoded
+from mpsvm.modelling.points import checked_points
 
 POINTS = "X_unlabeled"  # the one keyword of `fit` that holds points, not a value for each row
-TOO_LARGE = "Input X contains values whose squares overflow. Scale the features down."
 
 
 @dataclass(frozen=True)
@@ -50,86 +47,6 @@ class TrainingSet:
         return cls(np.zeros((0, columns)), none, classes, no_weights, no_weights, none, none, per_row, points)
 
 
-def checked_points(estimator: Any, X: Any, reset: bool = False) -> Matrix:
-    """X in float64, or as objects if the kernel takes them, with the columns that the estimator was fitted on."""
-    if has_object_kernel(estimator) and not sp.issparse(X):
-        objects = _as_objects(X)
-        validate_data(estimator, X if hasattr(X, "columns") else objects, reset=reset, skip_check_array=True)
-        return objects
-    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):  # scikit-learn's checks outlast a small fit
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
-    return check_values(estimator, as_numbers(estimator, X, reset, np.float64))
-
-
-def check_values(estimator: Any, X: Matrix) -> Matrix:
-    if not _is_moderate(X.data if sp.issparse(X) else X):
-        assert_all_finite(X, input_name="X", estimator_name=type(estimator).__name__)
-        raise ValueError(TOO_LARGE)
-    return X
-
-
-def as_numbers(estimator: Any, X: Any, reset: bool, dtype: Any) -> Matrix:
-    """X as a matrix, with its shape and its columns' names checked, but not its values."""
-    if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
-    try:
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
-    except (ValueError, TypeError) as error:
-        if isinstance(X, pd.DataFrame) and (odd := [name for name, values in X.items() if not _are_numbers(values)]):
-            cause = f"The columns {odd[:5]} of X hold text, dates or gaps"
-        elif "could not convert string" in str(error):
-            cause = str(error)
-        else:
-            raise
-        raise ValueError(
-            f"{cause}. Encode them as numbers, or use a kernel that takes them: mpsvm.kernels.BagOfWords(), or your "
-            "own function as mpsvm.kernels.Custom(function, takes_objects=True)."
-        ) from None
-    return canonical(X)
-
-
-def _are_numbers(values: pd.Series) -> bool:
-    try:
-        values.astype(float)
-    except (ValueError, TypeError):
-        return False
-    return True
-
-
-def _is_ready(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype == np.float64 and _is_moderate(X)
-
-
-def _is_moderate(values: Array) -> bool:
-    """False for NaN, for infinity, and for values whose squares overflow. BLAS would leave threads spinning."""
-    axes = list(range(values.ndim))
-    return bool(np.einsum(values, axes, values, axes, []) < np.inf)
-
-
-def has_object_kernel(estimator: Any) -> bool:
-    return any(map(takes_objects, getattr(estimator, "kernels", [estimator.kernel])))
-
-
-def _as_objects(X: Any) -> Array:
-    """A table keeps its columns. Any other sequence is one column, whatever its items are."""
-    if isinstance(X, str | bytes) or not isinstance(X, Collection) or not len(X):
-        raise ValueError(f"X must be a list with a document or other object for each row; got {X!r:.40}.")
-    return np.asarray(X, object) if getattr(X, "ndim", 1) == 2 else np.fromiter(X, object)[:, None]
-
-
-def canonical(X: Matrix) -> Matrix:
-    """If X is sparse, a CSR array that holds each entry once."""
-    if sp.issparse(X):
-        X = sp.csr_array(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    return X
-
-
 def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: dict[str, Any]) -> TrainingSet:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
@@ -156,43 +73,6 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
     rows = np.arange(len(labels))
     everything = TrainingSet(X, labels, classes[is_present], sample_weight, weight, rows, labels, per_row, points)
     return everything.subset(weight > 0)
-
-
-def label_array(y: Any) -> Array:
-    """y as a vector. Numbers and truth values keep their type, where scikit-learn would make floats or refuse."""
-    if np.ma.isMaskedArray(y):
-        y = y.astype(object).filled(np.nan)
-    elif isinstance(y, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        y = np.asarray(y)
-    if not (isinstance(y, np.ndarray) and y.ndim == 1):
-        y = column_or_1d(y, warn=True)
-    if y.dtype == object and pd.api.types.infer_dtype(y, skipna=False) in ("integer", "boolean", "floating"):
-        return np.array(y.tolist())
-    return y.astype(object) if y.dtype.kind == "T" else y
-
-
-def encoded(y: Any) -> tuple[Array, Array]:
-    given, y = y, label_array(y)
-    # NumPy turns the numbers and NaNs in a list of text into text.
-    given = np.array(given, object).ravel() if y.dtype.kind == "U" and isinstance(given, list | tuple) else y
-    if given.dtype.kind in "fO" and (missing := np.flatnonzero(_is_missing(given))).size:
-        raise ValueError(f"Input y contains NaN or infinity, first in row {missing[0]}. Drop the rows with no label.")
-    if given.dtype == object and len({isinstance(label, str) for label in given}) > 1:
-        raise ValueError("y mixes text and numbers. Give every label the same type, as y.astype(str) does.")
-    classes = np.unique(y)
-    if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and (classes % 1 == 0).all()):
-        check_classification_targets(classes[:20] if y.dtype == object else y)
-    return classes, np.searchsorted(classes, y)
-
-
-def _is_missing(y: Array) -> Array:
-    return pd.isna(y) if y.dtype == object else ~np.isfinite(y)
-
-
-def check_two_classes(classes: Array, subject: str) -> None:
-    if len(classes) < 2:
-        found = f"only one class, {classes.tolist()[0]!r}" if len(classes) else "no class"
-        raise ValueError(f"{subject} {found}. A classifier needs examples of at least two classes.")
 
 
 def checked_weights(sample_weight: Any, rows: int) -> Array:

@@ -7,15 +7,9 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_consistent_length
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.modelling.training_set import (
-    TrainingSet,
-    check_two_classes,
-    checked_points,
-    checked_weights,
-    class_weights,
-    encoded,
-    has_object_kernel,
-)
+from mpsvm.modelling.labels import check_two_classes, encoded
+from mpsvm.modelling.points import checked_points, has_object_kernel
+from mpsvm.modelling.training_set import TrainingSet, checked_weights, class_weights
 from mpsvm.online.space import compiled
 
 _FLOAT, _SPARSE = np.dtype(float), (sp.csr_array, sp.csr_matrix)

@@ -17,11 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.fitting import units_and_map
 from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.labels import encoded
 from mpsvm.modelling.parameters import BOOLEAN, Check
+from mpsvm.modelling.points import checked_points
 from mpsvm.modelling.predictor import Predictor
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.standardizing import Standardizer
-from mpsvm.modelling.training_set import TrainingSet, checked_points, class_weights, encoded, training_set
+from mpsvm.modelling.training_set import TrainingSet, class_weights, training_set
 from mpsvm.multiclass import class_scores, code_for
 from mpsvm.online.blocks import check_size, first_block, next_block
 from mpsvm.solvers.budget import Budget

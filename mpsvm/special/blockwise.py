@@ -15,11 +15,12 @@ from mpsvm.arrays import Array, is_on_device, like, namespace, to_host
 from mpsvm.knowledge import check_domain
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.labels import label_array
 from mpsvm.modelling.parameters import BOOLEAN
 from mpsvm.modelling.progress import budget_for
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.special import require_special_solver, special_solver
-from mpsvm.modelling.training_set import feature_names, label_array
+from mpsvm.modelling.training_set import feature_names
 from mpsvm.multiclass import class_scores
 from mpsvm.special.answers import store_solutions
 from mpsvm.special.designs import outputs
@@ -67,8 +68,7 @@ class FitsInBlocks(ModelClassifier):
         check_is_fitted(self)
         if is_dask(X):
             return self._on_partitions(type(self).predict, X, self.classes_[:0])
-        scores = to_host(self.decision_function(X))
-        labels = self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+        labels = self._labels_for(to_host(self.decision_function(X)))
         is_moved = is_on_device(X) and labels.dtype.kind in "biuf"
         return namespace(X).asarray(labels, device=X.device) if is_moved else labels
 

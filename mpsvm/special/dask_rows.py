@@ -11,9 +11,11 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from mpsvm.arrays import Array
-from mpsvm.modelling.training_set import canonical, checked_weights, encoded
+from mpsvm.modelling.labels import encoded
+from mpsvm.modelling.points import canonical
+from mpsvm.modelling.training_set import checked_weights
 from mpsvm.solvers.budget import Budget
-from mpsvm.special.reading import check_shape, check_some_weight, count_weighted, few_encoded, is_dask
+from mpsvm.special.reading import check_shape, check_some_weight, count_weighted, is_dask
 from mpsvm.special.rows import Block, Part, Reader, Rows, plus
 
 T = TypeVar("T")
@@ -69,7 +71,7 @@ def read_dask(estimator: Any, X: Any, y: Any, weight: Any, budget: Budget, reset
 
 
 def _census(y: Any, weight: Any) -> tuple[Array, int, int]:
-    classes = few_encoded(y)[0] if len(y) else np.zeros(0)
+    classes = encoded(y)[0] if len(y) else np.zeros(0)
     return classes, len(y), len(y) if weight is None else count_weighted(np.asarray(weight))
 
 

@@ -1,4 +1,4 @@
-"""The special solvers of the linear hinge models, whose terms are "error" and "norm" and whose constraint is "margin"."""
+"""The special solvers of the linear hinge models, with the terms "error" and "norm" and the constraint "margin"."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -15,11 +15,13 @@ from mpsvm.modelling.distinct import distinct_rows
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitting import units_and_map
 from mpsvm.modelling.kernel_map import KernelMap, drawn_rows
+from mpsvm.modelling.points import TOO_LARGE, check_values
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.threads import free_cores, run_all
-from mpsvm.modelling.training_set import TOO_LARGE, TrainingSet, check_values
+from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.gram import require_square_system
 from mpsvm.solvers.least_squares import Objective
 from mpsvm.solvers.matrices import minus_row
 from mpsvm.solvers.moments import Moments, sampled_offsets
@@ -27,7 +29,6 @@ from mpsvm.special.designs import HeldDesign, TallDesign
 from mpsvm.special.problems import Problems, class_factors, weighs_classes_apart
 from mpsvm.special.rows import Block, Rows, rows_of, stacked
 
-LARGEST_MATRIX = 40_000  # rows and columns; it takes 13 GB
 KEPT_ENTRIES = 2**24
 SMALL_SIDE = 500
 
@@ -67,7 +68,7 @@ def prepare(estimator: Any, rows: Rows, mapping: KernelMap | None, strategy: Str
     side = min(rows.count, rows.columns)
     is_iterative = rows.is_sparse and side > strategy.most_sparse_side
     if not is_iterative:
-        check_size(side)
+        require_square_system(side)
     if is_iterative or rows.count <= rows.columns:
         return _held(estimator, rows, mapping, strategy.accuracy if is_iterative else None)
     if strategy.keeps_kernel and rows.count * rows.columns <= KEPT_ENTRIES:
@@ -100,14 +101,6 @@ def solve_fit(fit: Fit, strategy: Strategy, solve: Callable[[Prepared], list[Sol
 
 def through(mapping: KernelMap | None, rows: Rows) -> Rows:
     return rows if mapping is None else rows.mapped(mapping, mapping.basis.shape[0])
-
-
-def check_size(side: int) -> None:
-    if side > LARGEST_MATRIX:
-        raise ValueError(
-            f"This needs a matrix of {side:,} by {side:,} numbers. Use fewer features or, with a kernel, "
-            "a smaller basis, such as basis=2000."
-        )
 
 
 def moments_of(rows: Rows, by_class: bool) -> Moments:
@@ -178,7 +171,7 @@ def kernel_map_for(estimator: Any, rows: Rows) -> KernelMap | None:
     if estimator.basis is None or isinstance(estimator.basis, Real):
         count = int(moments.rows @ is_counted)
         drawn = np.arange(count) if estimator.basis is None else drawn_rows(estimator, count)
-        check_size(len(drawn))
+        require_square_system(len(drawn))
         points = _counted_rows(rows, is_counted, drawn)
         estimator.basis = points[distinct_rows(points)]
     return units_and_map(estimator, _training_set(mean + np.outer([-1, 1], np.sqrt(variance)), np.ones(2)))[1]

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.modelling.training_set import check_two_classes, class_weights
+from mpsvm.modelling.labels import check_two_classes
+from mpsvm.modelling.training_set import class_weights
 from mpsvm.multiclass import code_for
 
 

@@ -7,12 +7,12 @@ from array_api_compat import is_dask_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from mpsvm.arrays import Array, is_on_device, to_host
-from mpsvm.modelling.training_set import as_numbers, checked_points, checked_weights, encoded, label_array
+from mpsvm.modelling.labels import encoded
+from mpsvm.modelling.points import as_numbers, checked_points
+from mpsvm.modelling.training_set import checked_weights
 from mpsvm.solvers.budget import Budget
 from mpsvm.special.rows import BLOCK_ENTRIES, Part, Reader, Rows, slices
 
-FEW_CLASSES = 8
-MANY_LABELS = 2**14
 # X is not copied if it has one of these types, and else becomes the first.
 NUMBER_TYPES = [np.dtype(code) for code in "d?ef" + np.typecodes["AllInteger"]]
 
@@ -39,10 +39,10 @@ def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any, budget: Budget
         X = unread_points(estimator, X, reset)
     count = X.shape[0]
     if isinstance(y, np.memmap) and y.ndim == 1 and not in_memory:
-        found = [few_encoded(y[own])[0] for own in slices(len(y), BLOCK_ENTRIES)]
+        found = [encoded(y[own])[0] for own in slices(len(y), BLOCK_ENTRIES)]
         classes = unencoded = np.unique(np.concatenate(found))
     else:
-        (classes, y), unencoded = few_encoded(y), None
+        (classes, y), unencoded = encoded(y), None
     if len(y) != count:
         check_consistent_length(np.empty((count, 0)), y)
     if isinstance(weight, np.memmap) and weight.shape == (count,):
@@ -73,20 +73,3 @@ def count_weighted(weight: Array) -> int:
 def check_some_weight(rows: int) -> None:
     if not rows:
         raise ValueError("There is no row, or sample_weight is zero in every row. Give some rows a positive weight.")
-
-
-def few_encoded(y: Any) -> tuple[Array, Array]:
-    """As `encoded`, which sorts y. If a sample of y shows all its few classes, comparisons are much faster."""
-    values = label_array(y) if hasattr(y, "dtype") and np.ndim(y) == 1 else None
-    if values is not None and values.dtype.kind in "biuf" and len(values) > MANY_LABELS:
-        guess = np.unique(values[:: len(values) // 1000 | 1])
-        if len(guess) <= FEW_CLASSES:
-            labels, matched = np.zeros(len(values), np.uint8), 0
-            for k, label in enumerate(guess):
-                is_label = values == label
-                matched += int(np.count_nonzero(is_label))
-                labels += is_label.view(np.uint8) * np.uint8(k)
-            if matched == len(values):
-                return encoded(guess)[0], labels
-    classes, labels = encoded(y)
-    return classes, labels.astype(np.min_scalar_type(len(classes)))

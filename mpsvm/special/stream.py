@@ -12,9 +12,9 @@ from sklearn.exceptions import NotFittedError
 
 from mpsvm.arrays import Array
 from mpsvm.modelling.kernel_map import KernelMap
+from mpsvm.modelling.labels import encoded
 from mpsvm.modelling.parameters import POSITIVE
 from mpsvm.modelling.special import require_special_solver
-from mpsvm.modelling.training_set import encoded
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.moments import Moments

@@ -16,8 +16,8 @@ from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fitted_state import share_function
 from mpsvm.modelling.kernel_map import KernelMap, ManyKernelMap
 from mpsvm.modelling.parameters import ALLOWED, changed_parameters
+from mpsvm.modelling.points import has_object_kernel
 from mpsvm.modelling.predictor import Predictor
-from mpsvm.modelling.training_set import has_object_kernel
 
 _STATE = {name: f"_{name}" for name in ("code", "kernel_map", "extent", "scale")}  # by their names in a file
 _COMPUTED = "coef_", "intercept_", "basis_", "_kernel_map", "margin_", "n_updates_"  # some classes work these out
