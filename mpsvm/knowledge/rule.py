@@ -22,6 +22,9 @@ class Rule:
     boundary, as in `not x > 1`. Features have the data's column names, else x0, x1, ...; a name with
     spaces or symbols goes in backquotes. The text is parsed, never evaluated.
 
+    A text column is compared with a category by `==` or `!=`, as in `colour == "red"`. Its 0/1 features are
+    named as `colour=red` is.
+
     For a kernel classifier, an inequality may be non-linear, as in `x0**2 + x1**2 <= 1`. It may use products,
     quotients, powers, abs, sqrt, exp, log, sin, cos, tanh, min and max, in up to 200 operations.
 
