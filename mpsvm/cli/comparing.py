@@ -1,5 +1,6 @@
 """`mpsvm cv`. Whatever is learned from data (fill values, the domain, the choice in a grid) is learned in each fold."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from mpsvm.cli.rules import takes_rules, with_rules
 from mpsvm.cli.terminal import progress
 from mpsvm.files.rows import Rows, targets
 from mpsvm.knowledge import Rule, read_rules
+from mpsvm.special.proximal import ChoosesC
 
 
 @dataclass
@@ -44,7 +46,13 @@ def compare(
         raise ValueError(f"The class {label!r} has too few rows, {fewest}, for {folds} --folds.")
     splits = list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(labels, labels))
     for entry, (train, test) in progress(list(product(entries, splits)), "Cross-validating", "fits"):
-        _run_fold(entry, data, rows[train], rows[test])
+        try:
+            _run_fold(entry, data, rows[train], rows[test])
+        except ValueError as error:  # only a fit shows whether a model with `gram` is dual, and so takes no rules
+            if not (entry.rules and (entry.estimator.gram or isinstance(entry.estimator, ChoosesC))):
+                raise
+            warnings.warn(f"{entry.name} is shown only without the rules. {error}", stacklevel=1)
+    entries = [entry for entry in entries if len(entry.accuracies) == folds]
 
     about_data, record = data.described()
     baseline = max(data.counts.values()) / len(rows)
@@ -60,7 +68,7 @@ def compare(
 
 
 def _entries(problem: Problem, models: list[str], grid: list[str] | None) -> Iterator[Entry]:
-    estimators = estimators_for(models, problem.settings)
+    estimators = estimators_for(models, problem)
     rules = read_rules(problem.rules) if problem.rules else []
     if rules and not any(map(takes_rules, estimators)):
         raise ValueError("None of these models takes rules. Add one that does, such as --model one-norm.")

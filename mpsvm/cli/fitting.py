@@ -1,6 +1,7 @@
 """`mpsvm fit` and `mpsvm export`."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from mpsvm.cli.data import TrainingData, coding_record
 from mpsvm.cli.models import estimators_for, grids_for
 from mpsvm.cli.options import Problem, Reading
 from mpsvm.cli.rules import describe_domain, rules_of, with_rules
+from mpsvm.errors import ConstantClassifierWarning
 from mpsvm.files.saved import save
 from mpsvm.knowledge import read_rules
 from mpsvm.modelling.special import why_not_special
@@ -23,7 +25,7 @@ Report = tuple[str, dict[str, Any]]  # for people, and for --json
 def fit_and_report(
     problem: Problem, reading: Reading, model: str, grid: list[str] | None, output: Path | None
 ) -> Report:
-    [estimator] = estimators_for([model], problem.settings)
+    [estimator] = estimators_for([model], problem)
     [choices] = grids_for([estimator], grid)
     rules = read_rules(problem.rules) if problem.rules else []
     data = TrainingData(problem, reading, may_stream=not (rules or choices) and _can_stream(estimator, problem))
@@ -59,11 +61,13 @@ def tuned(estimator: Any, choices: dict[str, list[Any]], X: Any, y: Any, keyword
     from mpsvm.search import WarmGridSearchCV
 
     folds = StratifiedKFold(GRID_FOLDS, shuffle=True, random_state=0)
-    return WarmGridSearchCV(estimator, choices, folds, error_score="raise").fit(X, y, **keywords).best_estimator_
+    with warnings.catch_warnings(action="ignore", category=ConstantClassifierWarning):  # a grid's smallest C often is
+        search = WarmGridSearchCV(estimator, choices, folds, refit=False, error_score="raise").fit(X, y, **keywords)
+    return estimator.set_params(**search.best_params_).fit(X, y, **keywords)
 
 
 def export_program(problem: Problem, reading: Reading, model: str, output: Path) -> Report:
-    [estimator] = estimators_for([model], problem.settings)
+    [estimator] = estimators_for([model], problem)
     if not hasattr(estimator, "export"):
         raise ValueError(f"{type(estimator).__name__} is not defined by a program, so there is none to export.")
     data = TrainingData(problem, reading)

@@ -1,6 +1,7 @@
 """From --model, --set and --grid to estimators. Values are parsed, never evaluated."""
 
 import ast
+import inspect
 import math
 import re
 import sys
@@ -11,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import mpsvm
-from mpsvm.cli.options import pairs
+from mpsvm.cli.options import Problem, pairs
 from mpsvm.cli.terminal import USER_MODULE
 from mpsvm.files.tables import listed, suggestion
 from mpsvm.modelling.predictor import Predictor
@@ -71,14 +72,17 @@ def _own_class(path: Path, class_name: str | None) -> Any:
     raise ValueError(f"{path} defines {listed(own)}. Choose one, as in --model {path}:{leaves[0]}.")
 
 
-def estimators_for(models: Sequence[str], settings: list[str] | None) -> list[Any]:
+def estimators_for(models: Sequence[str], problem: Problem) -> list[Any]:
     """Each model with those of the settings that it has."""
     estimators = [model_class(model)() for model in models]
-    values = {name: parse_value(text) for name, text in pairs(settings, "--set", "--set C=10").items()}
+    values = {name: parse_value(text) for name, text in pairs(problem.settings, "--set", "--set C=10").items()}
     _check_names(values, estimators, "--set")
     if "knowledge" in values:
         raise ValueError("Rules come from a file: give --rules FILE.")
+    if values.get("domain", ()) is None:
+        raise ValueError("The domain is the data's range by default. For an unbounded one, give --domain : instead.")
     for estimator in estimators:
+        _check_per_row(estimator, problem)
         declared = {name for cls in type(estimator).__mro__ if _is_own(cls) for name in vars(cls)}  # these stand
         defaults = {name: value for name, value in DEFAULTS.items() if name not in declared}
         if values.get("kernel", estimator.kernel) == "precomputed":
@@ -128,6 +132,15 @@ def _parse_values(text: str) -> list[Any]:
         return [parse_value(part.strip()) for part in text.split(",")]
     values = parse_value(text)
     return list(values) if isinstance(values, list | tuple) else [values]
+
+
+def _check_per_row(estimator: Any, problem: Problem) -> None:
+    parameters = inspect.signature(estimator.formulate).parameters if hasattr(estimator, "formulate") else {}
+    given = [*pairs(problem.per_row, "--per-row", "--per-row group=sex"), *["X_unlabeled"] * bool(problem.unlabeled)]
+    for name, parameter in list(parameters.items())[3:]:
+        if parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL and name not in given:
+            option = "--unlabeled FILE" if name == "X_unlabeled" else f"--per-row {name}=COLUMN"
+            raise ValueError(f"{type(estimator).__name__}.formulate needs {name!r}. Give {option}.")
 
 
 def _is_own(cls: type) -> bool:

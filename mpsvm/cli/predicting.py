@@ -20,10 +20,11 @@ from mpsvm.arrays import Array
 from mpsvm.atomic import atomic_write
 from mpsvm.cli.data import AnyCoding, blocks_like, saved_coding
 from mpsvm.cli.options import Reading
-from mpsvm.cli.terminal import harmless, progress, tell
+from mpsvm.cli.terminal import progress, tell
 from mpsvm.files.rows import Rows, classes_of
 from mpsvm.files.saved import load_predictor, read_metadata
 from mpsvm.files.tables import listed, plain_name
+from mpsvm.modelling.sections import printable
 
 Column = tuple[list[Any], Array]  # distinct values, and each row's index among them, or -1 for none
 
@@ -96,7 +97,7 @@ def _write_csv(file: IO[str], names: list[str], blocks: Iterator[list[Column]]) 
     def safe(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        return inert(harmless(value) if is_terminal else value)
+        return inert(printable(value) if is_terminal else value)
 
     writer, is_terminal = csv.writer(file, lineterminator="\n"), file.isatty()
     writer.writerow(map(safe, names))

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
+from mpsvm.modelling.sections import printable
+
 Item = TypeVar("Item")
 
 USER_MODULE = "mpsvm_user_"  # how the name of a module from --model FILE.py starts
@@ -20,14 +22,9 @@ def tell(message: str) -> None:
     _write("mpsvm: " + re.sub(r"\s*\n\s*", " ", message.strip()), sys.stderr)
 
 
-def harmless(text: str) -> str:
-    """Names and labels come from files, so their control characters must not reach the terminal."""
-    return re.sub(r"[\0-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
-
-
 def _write(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
-    print(harmless(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    text, encoding = "\n".join(map(printable, text.split("\n"))), stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def progress(items: Iterable[Item], doing: str, unit: str) -> Iterable[Item]:

@@ -100,6 +100,8 @@ class Block:
         cells = self.cells[name].combine_chunks()
         if pa.types.is_floating(cells.type):
             cells = pc.if_else(pc.is_nan(cells), None, cells)
+        if pa.types.is_boolean(cells.type):
+            cells = pc.if_else(cells, "TRUE", "FALSE")  # as a spreadsheet has them
         if cells.type != pa.large_string() or cells.null_count:
             try:
                 cells = cells.cast(pa.large_string()).fill_null("")

@@ -85,7 +85,7 @@ def plain_name(name: str) -> str:
 
 def listed(names: Iterable[Any], most: int = 12) -> str:
     shown = [repr(name)[:60] for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return ", ".join(shown[:most]) + " and more" * (len(shown) > most)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -114,7 +114,8 @@ def _delimited(path: Path, file: IO[bytes], dialect: Dialect, wanted: Sequence[s
 def _split_regular(lines: list[str], header: Header) -> list[Any] | None:
     """Arrow is several times faster than the csv module, but only for lines that are each one full row."""
     text, names = "".join(lines), list(map(str, range(len(header.names))))
-    if lines[-1].count('"') % 2 or (' "' in text and re.search(f'(?m)(^|{re.escape(header.source)}) +"', text)):
+    is_quote_padded = '"' in text and ' "' in text and re.search(f'(?m)(^|{re.escape(header.source)}) +"', text)
+    if is_quote_padded or lines[-1].count('"') % 2 or header.source == " ":
         return None
     try:
         table = arrow_csv.read_csv(
@@ -125,7 +126,7 @@ def _split_regular(lines: list[str], header: Header) -> list[Any] | None:
         )
     except pa.ArrowInvalid:
         return None
-    return table.columns if len(table) == len(lines) and header.source != " " else None
+    return table.columns if len(table) == len(lines) else None
 
 
 def _split_any(path: Path, lines: list[str], rest: Iterable[str], header: Header, done: int) -> list[Any]:
@@ -192,7 +193,8 @@ def _parquet(path: Path, file: IO[bytes], dialect: Dialect, wanted: Sequence[str
     from pyarrow.parquet import ParquetFile
 
     source, done = ParquetFile(file, buffer_size=2**20, pre_buffer=False), 0
-    stored = [name for name in source.schema_arrow.names if not name.startswith("__index_level_")]
+    index = (source.schema_arrow.pandas_metadata or {}).get("index_columns", [])  # row labels, unless asked for
+    stored = [name for name in source.schema_arrow.names if name not in index or name in wanted]
     header = _best_header(path, {"": [stored]}, wanted)
     for batch in source.iter_batches(max(1, BLOCK_CELLS // len(stored)), columns=stored):
         yield Block(path, dialect, np.arange(len(batch)) + done + 1, pa.table(batch.columns, header.names))

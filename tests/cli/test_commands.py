@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mpsvm as library
+from models.fair import FairSVM
 from mpsvm.cli.models import parse_value, short_name
 from mpsvm.files import tables
 
@@ -210,10 +211,9 @@ def test_an_edit_counts_and_an_error_gives_its_line(mpsvm, patients):
 
 def test_columns_go_to_fit_as_weights_and_groups(mpsvm, patients):
     (table := patients.assign(count=[1, 3] * 30)).to_csv("t.csv", index=False)
+    assert "--per-row group=COLUMN" in mpsvm.error("fit t.csv -t outcome -m", str(MODELS / "fair.py"))
     line = "fit t.csv -t outcome --per-row sample_weight=count --per-row group=colour"
     result = mpsvm.json(line, "-m", str(MODELS / "fair.py"))
-    from models.fair import FairSVM
-
     expected = FairSVM(standardize=True).fit(
         table[["size", "cost"]], table["outcome"], table["count"], group=table["colour"]
     )
@@ -235,11 +235,18 @@ def test_cv_is_nested_and_fills_within_each_fold(mpsvm, patients):
         assert mpsvm.json(line + grid)["models"][0]["accuracies"] == pytest.approx(expected)
 
 
+def test_fit_takes_the_best_of_a_grid(mpsvm, patients):
+    run = mpsvm("fit p.csv -t outcome --grid C=1e-6,2 -o m")
+    assert (library.load("m").C, run.err) == (2, "")
+
+
 def test_cv_runs_each_model_with_and_without_the_rules(mpsvm, patients):
     Path("wrong.rules").write_text("if size >= 0 then clear")
-    result = mpsvm.json("cv p.csv -t outcome -r wrong.rules -m one-norm -m nearest-means -s knowledge_weight=inf")
-    plain, ruled, means = result["models"]
-    assert [entry["rules"] for entry in (plain, ruled, means)] == [False, True, False]
+    result = mpsvm.json(
+        "cv p.csv -t outcome -r wrong.rules -m one-norm -m nearest-means -m kernel -s knowledge_weight=inf"
+    )
+    plain, ruled, *others = result["models"]
+    assert [entry["rules"] for entry in (plain, ruled, *others)] == [False, True, False, False]
     assert plain["accuracy"] > 0.75
     assert ruled["accuracy"] == pytest.approx(np.mean(patients["outcome"] == "clear"))
 

@@ -77,7 +77,7 @@ def test_every_format_gives_the_same(mpsvm, patients, blocks, name):
             pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About")
             shuffled.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
     elif "parquet" in name:
-        shuffled.to_parquet(buffer)
+        shuffled.rename_axis("key").to_parquet(buffer)
     else:
         shuffled.to_csv(name, index=False, sep="\t" if "TSV" in name else ",")
     if content := buffer.getvalue():
