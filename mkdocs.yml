@@ -12,6 +12,7 @@ nav:
   - Home: index.md
   - Start:
       - Tutorial: tutorial.md
+      - The command line: command_line.md
       - Moving from scikit-learn: from_scikit_learn.md
       - The papers' notation: notation.md
   - Modelling:
