@@ -8,11 +8,9 @@ import numpy as np
 from mpsvm.arrays import Array, Matrix
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
-from mpsvm.modelling.parameters import POSITIVE, Check
+from mpsvm.modelling.parameters import TWO_OR_MORE
 from mpsvm.modelling.special import SpecialSolver, solved_by
 from mpsvm.special.newton import solve_max_margin
-
-TWO_OR_MORE: Check = lambda value: POSITIVE[0](value) and value >= 2, "a finite number, 2 or more"
 
 
 class MaxMarginSVM(ModelClassifier):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -31,14 +31,14 @@ def free_cores(n_jobs: int | None) -> int:
 
 def one_core_each() -> AbstractContextManager[object]:
     """Within this block BLAS runs in the thread that calls it, and a fit finds one core free."""
-    return _blas().limit(limits=1)
+    return _blas().limit(limits=1) if free_cores(None) > 1 else nullcontext()
 
 
 def run_all(tasks: Sequence[Callable[[], T]], entries: int, n_jobs: int | None, budget: Budget) -> list[T]:
     """BLAS gets one thread for each task, so that the answer does not depend on `n_jobs`."""
-    workers = min(len(tasks), free_cores(n_jobs))
+    workers = 1 if len(tasks) == 1 or entries < WORTH_THREADS else min(len(tasks), free_cores(n_jobs))
     with one_core_each():
-        if workers == 1 or entries < WORTH_THREADS:
+        if workers == 1:
             return [task() for task in tasks]
         with ThreadPoolExecutor(workers, "mpsvm") as pool:
             try:

@@ -2,7 +2,7 @@
 
 from math import sqrt
 
-from mpsvm.methods.max_margin import TWO_OR_MORE
+from mpsvm.modelling.parameters import TWO_OR_MORE
 from mpsvm.online.rule_classifier import ApproximateMargin
 from mpsvm.online.space import (
     Block,

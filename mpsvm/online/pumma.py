@@ -1,6 +1,6 @@
 """The p-norm utilising maximum margin algorithm (Ishibashi, Hatano and Takeda, 2008)."""
 
-from mpsvm.methods.max_margin import TWO_OR_MORE
+from mpsvm.modelling.parameters import TWO_OR_MORE
 from mpsvm.online.romma import LEAST_MARGIN, project
 from mpsvm.online.rule_classifier import ApproximateMargin
 from mpsvm.online.space import (

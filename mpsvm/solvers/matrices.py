@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
 
+BLOCK_ENTRIES = 2**20
+
 
 def is_better_dense(stored: int, shape: tuple[int, int]) -> bool:
     """BLAS beats sparse products from about a quarter full, and on anything small."""
@@ -206,11 +208,16 @@ class FactoredMatrix:
 
     def _through(self, data: Matrix) -> Matrix:
         inputs, (rows, columns) = self.inputs, self.shape
+        outputs = self.outputs.to_csr(rows, data.shape[0])
         if sp.issparse(data) or np.bincount(inputs.column).max(initial=0) != 1:
-            widened = data @ inputs.to_csr(data.shape[1], columns)
-        else:  # SciPy would transpose dense data twice
-            source, factor = np.zeros(columns, int), np.zeros(columns)
-            source[inputs.column], factor[inputs.column] = inputs.row, inputs.value
-            widened = data.take(source, axis=1)
-            widened *= factor
-        return self.outputs.to_csr(rows, data.shape[0]) @ widened
+            return outputs @ (data @ inputs.to_csr(data.shape[1], columns))
+        # SciPy would transpose dense data twice. Blocks save a copy of it.
+        source, factor = np.zeros(columns, int), np.zeros(columns)
+        source[inputs.column], factor[inputs.column] = inputs.row, inputs.value
+        matrix, step = np.empty((rows, columns)), BLOCK_ENTRIES // columns + 1
+        for start in range(0, rows, step):
+            block = outputs[start : start + step] if step < rows else outputs
+            used = slice(block.indices.min(initial=len(data)), block.indices.max(initial=-1) + 1)
+            part = (block[:, used] @ data[used] if step < rows else block @ data).take(source, axis=1)
+            np.multiply(part, factor, out=matrix[start : start + step])
+        return matrix

@@ -62,6 +62,7 @@ class Objective:
         self.quadratic: list[Entries] = []
         self.concave: list[Part] = []
         self.add(term, np.ones(term.shape))
+        del self._expressions  # it holds every node's matrix, which can outweigh the data
 
     def add(self, node: Any, price: Array) -> None:
         """Add ``sum(price * node)``."""
