@@ -11,9 +11,9 @@ class TooLarge(ValueError):
 
 def require_memory(numbers: float, what: str, way_out: str) -> None:
     """`numbers` counts the eight-byte numbers that are held at the peak, working copies included."""
-    if 8 * numbers > ALWAYS_FITS and 8 * numbers > (free := available_memory()):
+    if (need := 8 * numbers) > ALWAYS_FITS and need > (free := available_memory()):
         raise TooLarge(
-            f"{what} needs about {8 * numbers / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is available. {way_out}"
+            f"{what} needs about {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is available. {way_out}"
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mpsvm.arrays import Array, Matrix, like, namespace
+from mpsvm.capacity import require_memory
 from mpsvm.solvers.matrices import to_dense
 
 Kernel = Callable[[Matrix, Matrix], Matrix]
@@ -191,6 +192,10 @@ def diagonal(kernel: Kernel, X: Any) -> Array:
 
 def evaluate(kernel: Kernel, X: Matrix, Z: Matrix) -> Array:
     """``kernel(X, Z)`` as a dense matrix of finite numbers, or an error."""
+    if namespace(X) is np:
+        what = f"A kernel matrix of {X.shape[0]:,} by {Z.shape[0]:,} points"
+        way_out = "Use a smaller basis, such as basis=1000, or KernelSVM, which never holds the whole matrix."
+        require_memory(4 * X.shape[0] * Z.shape[0], what, way_out)
     with np.errstate(over="ignore", invalid="ignore"):
         matrix = like(X, to_dense(kernel(X, Z)))
     if matrix.shape != (X.shape[0], Z.shape[0]):

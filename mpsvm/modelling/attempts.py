@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mpsvm.capacity import TooLarge
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.solver_choice import Solver
 from mpsvm.solvers.budget import Budget
@@ -36,6 +37,9 @@ def best_answer(
                     return attempts[-1]
         except SolverFailure as failure:
             failures.append(f"{name}: {failure}")
+        except TooLarge:
+            if not attempts:  # else an uncertified answer is better than none
+                raise
         if attempts and budget.spent:
             break
     if not attempts:

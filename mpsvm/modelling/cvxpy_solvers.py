@@ -10,6 +10,7 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.duality import triangle, triangle_positions
+from mpsvm.solvers.general import require_room_for
 from mpsvm.solvers.program import Answer, Cones, Program, SolverFailure
 
 
@@ -21,6 +22,7 @@ def _options(name: str | None, accuracy: float, seconds: float) -> dict[str, Any
 
 
 def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, budget: Budget) -> Answer:
+    require_room_for(program)
     rows, columns = program.matrix.shape
     x = cp.Variable(columns, integer=np.nonzero(program.integer) if program.integer.any() else False)
     objective = program.cost @ x + program.offset
@@ -44,7 +46,8 @@ def solve_through_cvxpy(name: str | None, program: Program, accuracy: float, bud
     point = np.asarray(x.value)
     if program.integer.any():
         # Only SciPy says how far from its bound it stopped. The others are taken at their word.
-        gap = problem.solver_stats.extra_stats["mip_gap"] if problem.solver_stats.solver_name == cp.SCIPY else 0.0
+        report: Any = problem.solver_stats
+        gap = report.extra_stats["mip_gap"] if report.solver_name == cp.SCIPY else 0.0
         bound = (value := program.objective(point)) - gap * abs(value - program.offset)
         return Answer("point", point, np.zeros(rows), bound if problem.status == cp.OPTIMAL else -np.inf)
     return Answer("point", point, np.concatenate([np.zeros(0), *map(_multipliers, cones)]))

@@ -9,6 +9,7 @@ import scipy.linalg
 from cvxpy.atoms.quad_form import QuadForm
 
 from mpsvm.arrays import Array
+from mpsvm.capacity import require_memory
 from mpsvm.modelling.model import Model, checked
 from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.two_class import TwoClassProblem
@@ -28,6 +29,13 @@ class GramSolution(Solution):
 @dataclass(frozen=True)
 class GramProblem(TwoClassProblem):
     """The basis is the problem's own rows, so the kernel map gives their square matrix, or a list of them."""
+
+    def model(self, estimator: Any) -> Model:
+        rows, kernels = len(self.data.rows), len(getattr(estimator, "kernels", [None]))
+        what = f"A declared model on the kernel matrix of {rows:,} rows"
+        way_out = "Use fewer rows, a primal model with a basis, or the unedited stock class with solver='auto'."
+        require_memory(20 * kernels * rows**2, what, way_out)
+        return super().model(estimator)
 
     def declared(self, estimator: Any, X: Any, keywords: dict[str, Any]) -> Model:
         is_list = isinstance(X, list)
@@ -80,8 +88,10 @@ def symmetric(matrix: Array) -> Array:
 
 def is_semidefinite(matrix: Array) -> bool:
     """Up to rounding. CVXPY's own test is slower, and refuses valid kernel matrices."""
-    slack = ROUNDING * np.sqrt(len(matrix)) * np.abs(np.diag(matrix)).max() + np.finfo(float).tiny
-    return scipy.linalg.lapack.dpotrf(matrix + slack * np.eye(len(matrix)), overwrite_a=True)[1] == 0
+    sizes = np.abs(np.diag(matrix))  # each row's own, so that one huge row excuses no other
+    sizes = np.maximum(sizes, max(np.median(sizes), 1e-8 * sizes.max()))
+    slack = ROUNDING * np.sqrt(len(matrix)) * sizes + np.finfo(float).tiny
+    return scipy.linalg.lapack.dpotrf(matrix + np.diag(slack), overwrite_a=True)[1] == 0
 
 
 def _name_of(constraint: cp.Constraint, model: Model, default: str) -> str:

@@ -10,6 +10,7 @@ import osqp
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
+from mpsvm.capacity import require_memory
 from mpsvm.solvers import engine, highs
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.program import Answer, Program, SolverFailure
@@ -17,10 +18,23 @@ from mpsvm.solvers.program import Answer, Program, SolverFailure
 OSQP_ROUNDS = [2000 * 2**doubling for doubling in range(8)]
 
 
+def require_room_for(program: Program) -> None:
+    """A general solver holds the whole matrix several times over, with its indices and its factors."""
+    entries = program.matrix.data.size + len(program.matrix.direct) + len(program.quadratic)
+    way_out = "Use fewer rows or features or a smaller basis, or solver='auto' on an LP or a QP."
+    require_memory(15 * entries, f"A general solver, on {entries:,} coefficients,", way_out)
+
+
 def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> Answer:
     cones = program.cones
+    require_room_for(program)
+    for order in sorted(cones.semidefinite)[-1:]:  # each cone brings a dense block, of its entries against themselves
+        blocks = sum((side * (side + 1) // 2) ** 2 for side in cones.semidefinite)
+        way_out = "Use a smaller matrix, or solver='scs', which needs far less."
+        require_memory(7 * blocks, f"A semidefinite matrix of order {order:,}", way_out)
     settings = clarabel.DefaultSettings()
     settings.verbose = False
+    settings.max_threads = 1  # as for BLAS: by default it takes every core, whatever n_jobs says
     # An interior-point method reaches zeros only in the limit, so it goes further than the objective needs.
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy * 1e-3
     cone_list = [
@@ -42,6 +56,7 @@ def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> An
 
 
 def solve_with_highs(program: Program, accuracy: float, budget: Budget) -> Answer:
+    require_room_for(program)
     rows, columns = program.matrix.shape
     bounds = np.full(columns, -np.inf), np.full(columns, np.inf)
     by_column = program.matrix.to_csr().T.tocsr()
@@ -82,10 +97,14 @@ def _fix_integers(solver: highspy.Highs, integers: Array) -> None:
 
 def solve_with_osqp(program: Program, accuracy: float, budget: Budget) -> Answer:
     """OSQP finds an SVM's active rows long before it converges, so between its rounds the engine polishes."""
+    require_room_for(program)
     solver, A = osqp.OSQP(), sp.csc_matrix(program.matrix.to_csr())
     settings = {"verbose": False, "eps_abs": accuracy, "eps_rel": accuracy, "polishing": not engine.suits(program)}
     settings["adaptive_rho_interval"] = 1000  # more often, and it can keep changing its step for ever
-    solver.setup(_upper_triangle(program), program.cost, A, *_row_bounds(program), **settings)
+    try:
+        solver.setup(_upper_triangle(program), program.cost, A, *_row_bounds(program), **settings)
+    except osqp.OSQPException as error:
+        raise SolverFailure(f"OSQP could not set the model up (its error {error})") from error
     for iterations in OSQP_ROUNDS:
         solver.update_settings(max_iter=iterations, time_limit=np.clip(budget.seconds_left, 1e-9, 1e9))
         result = solver.solve(raise_error=False)

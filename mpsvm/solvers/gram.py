@@ -7,14 +7,21 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.capacity import require_memory
 from mpsvm.solvers.program import SolverFailure
 
 CACHED_ENTRIES = 2**16
 
 
+def require_square_system(side: int, copies: int = 5) -> None:
+    way_out = "Use fewer features or, with a kernel, a smaller basis, such as basis=2000."
+    require_memory(copies * side**2, f"A linear system of {side:,} by {side:,} numbers", way_out)
+
+
 def weighted_gram(matrix: Matrix, weight: Array) -> Array:
     """``matrix.T @ diag(weight) @ matrix``, for weights that are not negative."""
     rows, columns = matrix.shape
+    require_square_system(columns, copies=2)
     if sp.issparse(matrix):
         from mpsvm.solvers.sparse_gram import add_outer_products  # only here is Numba worth its import time
 

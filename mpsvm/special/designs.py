@@ -9,7 +9,7 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix, like, to_host
 from mpsvm.solvers.held_out import PrimalHeldOut, dual_held_out
-from mpsvm.solvers.least_squares import Objective, Residuals
+from mpsvm.solvers.least_squares import Objective, Planes, Residuals
 from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.moments import Moments
 from mpsvm.solvers.ridge_systems import DualSystem, IterativeSystem, PrimalSystem, RidgeSystem
@@ -62,6 +62,11 @@ class Design:
             change, (squares, total, cross, _) = self.rows.total(partial(_crossings, last, z, sides, factor))
             last, moments = z, plus(moments, change)
             system = self._primal(C, moments, np.ones(1))
+            if (system.scatter.diagonal() + 1 / C < 1e-10 * moments.bulk / self.scale**2).any():
+                # A far-off row has left, and taken the other rows' digits with it.
+                afresh = self.rows.total(partial(_inside_moments, z, sides, factor))
+                system = self._primal(C, afresh, np.ones(1))
+                system.mean += afresh.shift / self.scale
             return system, Residuals(squares, total, cross / self.scale[:, None])
 
         return at
@@ -75,6 +80,11 @@ class Design:
         scatter /= self.scale
         scatter /= self.scale[:, None]
         return PrimalSystem(C, total, mean / self.scale, scatter)
+
+
+def _inside_moments(z: Array, sides: Array, factor: Array, block: Block) -> Moments:
+    weight = with_slack(z, sides, factor, block)[0]
+    return Moments.of(block.X, np.zeros(len(weight), np.uint8), weight, 1)
 
 
 def _crossings(last: Array | None, z: Array, sides: Array, factor: Array, block: Block) -> tuple[Moments, Residuals]:
@@ -114,6 +124,11 @@ class TallDesign(Design):
         """The relative rounding error of the matrix, which is large only after far-off rows have been retired."""
         size = np.abs(np.einsum("kjj->j", self.moments.squares)) + self.scale**2 / C
         return float(np.finfo(float).eps * (self.moments.bulk / size).max())
+
+    def rounding_in(self, planes: Planes, C: float) -> Array:
+        """The relative rounding error of objectives that come from the moments: large if huge weights cancel."""
+        squares = self.moments.bulk @ self.on_rows(planes.z)[:-1] ** 2
+        return np.finfo(float).eps * C * squares / 2 / np.maximum(planes.value, 1e-9 * C * self.moments.weight.sum())
 
     def held_out(self, objective: Objective, Cs: Array, sides: Array, factor: Array) -> HeldOut:
         system, residuals_at = self.least_squares(objective.C, sides, factor)
@@ -155,6 +170,9 @@ class HeldDesign(Design):
 
     def doubt(self, C: float) -> float:
         return 0.0
+
+    def rounding_in(self, planes: Planes, C: float) -> Array:
+        return np.zeros(len(planes.gap))
 
     def held_out(self, objective: Objective, Cs: Array, sides: Array, factor: Array) -> HeldOut:
         """The values of the whole, so only for `whole` itself. A row of no weight is held out already."""

@@ -68,11 +68,12 @@ class _Kernels:
             yield w[block], self._map.between(self._X[block], self._X[support]), w[support]
 
     def are_semidefinite(self) -> bool:
-        """Kernels of unknown make are judged by an even sample of the rows."""
+        """Kernels of unknown make must pass a test on every row, which only a few rows can afford."""
         if all(map(is_known_definite, self._map.kernel)):
             return True
         sample = self._X[:: -(-self._X.shape[0] // TESTED_ROWS)]
-        return all(is_semidefinite(symmetric(matrix)) for matrix in self._map.between(sample, sample))
+        matrices = [symmetric(matrix) for matrix in self._map.between(sample, sample)]
+        return self._X.shape[0] <= TESTED_ROWS and all(map(is_semidefinite, matrices))
 
 
 def _solve_one(fit: Fit, problem: TwoClassProblem) -> Solution:

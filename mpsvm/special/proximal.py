@@ -45,6 +45,7 @@ def _solve(prepared: Prepared, C: float) -> list[Solution]:
         if estimator.refine:
             z, gap = _refined(prepared, C, planes, members)
             planes = objective.assess(z, system, residuals_at(z), planes.steps)._replace(gap=gap)
+        planes = planes._replace(gap=np.maximum(planes.gap, prepared.design.rounding_in(planes, C)))
         solutions.update(zip(members, solutions_of(prepared, objective, planes, "proximal"), strict=True))
     return [solutions[p] for p in sorted(solutions)]
 

@@ -107,13 +107,16 @@ def solve_each(fit: Fit, solve: Callable[[DualProblem], DualSolution]) -> list[S
         memory["rows"] = rows = _kernel_rows(fit, X)
         memory["is_convex"], memory["cache_size"] = _is_convex(fit, rows), estimator.cache_size
 
+    kernel = fit.kernel_map and fit.kernel_map.kernel
+    is_proved_convex = memory["is_convex"] and (is_known_definite(kernel) or len(data.rows) <= TESTED_ROWS)
+
     def task(number: int, sides: Array) -> Solution:
         members = np.flatnonzero(sides[data.labels])
         y, prices = sides[data.labels[members]].astype(float), estimator.C * data.weight[members]
         start = _warm_start(prices, *memory[number]) if number in memory else ()
         solution = solve(DualProblem(memory["rows"], members, y, prices, start, memory["is_convex"]))
         memory[number] = prices, solution.w, solution.products
-        if solution.certificate.status == "optimal" and not memory["is_convex"]:
+        if solution.certificate.status == "optimal" and not is_proved_convex:
             solution = replace(solution, certificate=replace(solution.certificate, status="local"))
         fit.count_done()
         return solution if centre is None else _uncentred(solution, solution.w @ X[members], centre)
@@ -140,7 +143,7 @@ def _kernel_rows(fit: Fit, centred: Matrix | None) -> "KernelRows":
 
 
 def _is_convex(fit: Fit, rows: "KernelRows") -> bool:
-    """A kernel of unknown make is judged by its matrix on an even sample of the rows."""
+    """A kernel of unknown make is judged on an even sample of the rows. Only all of them prove anything."""
     kernel, size = fit.kernel_map and fit.kernel_map.kernel, len(fit.data.rows)
     if is_known_definite(kernel) or isinstance(kernel, Tanh):
         return not isinstance(kernel, Tanh)

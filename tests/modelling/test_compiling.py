@@ -1,9 +1,13 @@
 """Our compile step against CVXPY's, atom by atom."""
 
+from functools import reduce
+
 import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mpsvm import Model
 from mpsvm.modelling.compiling import Compiled
@@ -40,6 +44,9 @@ AFFINE = {
     "concatenation": lambda w, W: cp.concatenate([W, 2 * W], axis=1),
     "upper triangle": lambda w, W: cp.upper_tri(W[1:]),
     "parameter": lambda w, W: cp.multiply(cp.Parameter(4, value=a), w),
+    "first power": lambda w, W: w**1 + cp.real(w) + w**0,
+    "sparse row": lambda w, W: sp.coo_array(a[None]) @ W / sp.csr_array(np.full((1, 3), 2.0)),
+    "no columns": lambda w, W: X[:, :0] @ w[:0] + w[0],
     "cancellation": lambda w, W: w - w + 0 * w,
 }
 
@@ -77,6 +84,8 @@ CONVEX = {
     "logarithms": lambda w: cp.sum(cp.logistic(X @ w)) + cp.log_sum_exp(cp.abs(w)) - cp.sum(cp.log(w + 3)),
     "powers": lambda w: cp.sum(cp.power(cp.abs(w), 1.5, approx=False)) - cp.geo_mean(w + 3),
     "eigenvalue": lambda w: cp.lambda_max(GRAM + cp.diag(w)),
+    "function of a parameter": lambda w: cp.sum(cp.kl_div(w + 4, cp.exp(cp.Parameter(4, value=a)))),
+    "function of a parameter inside": lambda w: cp.log_sum_exp(w - cp.square(cp.Parameter(4, value=a))),
     "bounds": lambda w: cp.norm1(w - cp.Variable(4, bounds=[1, np.arange(2, 6)])),
     "nonpos": lambda w: cp.norm1(w - 1 - cp.Variable(4, nonpos=True)),
     "symmetric": lambda w: semidefinite(w, symmetric=True),
@@ -92,17 +101,95 @@ def test_a_convex_term_has_the_optimum_and_multipliers_that_cvxpy_finds(name):
     constraints = {"equal": cp.sum(w) == 0.3, "above": w >= -0.1, "ball": cp.norm(w) <= 2}
     ours = CompiledModel(Model(w, cp.Constant(0), terms, constraints)).solve("auto", 1e-6, Budget())
     plain = cp.Problem(cp.Minimize(sum(terms.values())), list(constraints.values()))
-    plain.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
+    plain.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, ignore_dpp=True)
     assert ours.certificate.status == "optimal"
     assert ours.objective == pytest.approx(plain.value, rel=1e-6)
     for label, constraint in constraints.items():
         np.testing.assert_allclose(ours.duals[label], constraint.dual_value, atol=2e-3)
 
 
+# Affine maps of a 4 x 3 matrix, then a convex one, then one that is convex and rising.
+RESHUFFLES = [
+    lambda E: E[::-1] - 0.5 * E,
+    lambda E: SQUARE @ E,
+    lambda E: E @ sp.csr_array(SQUARE[:3, :3]) + a[:3],
+    lambda E: cp.multiply(cp.exp(cp.Parameter((4, 1), value=a[:, None])), E),
+    lambda E: cp.reshape(E.T, (4, 3), order="F") / 2,
+    lambda E: cp.cumsum(E, axis=1) - cp.mean(E, axis=0),
+    lambda E: cp.vstack([E[1:], cp.sum(E, axis=0)]),
+    lambda E: cp.outer(E[:, 0], a[:3]) + E,
+]
+BENDS = [
+    cp.abs,
+    cp.square,
+    lambda E: cp.huber(E, cp.Parameter(nonneg=True, value=0.4)),
+    lambda E: cp.maximum(E[:, :1], E, a[:3]),
+    lambda E: -cp.minimum(E[:1], E + 0.1),
+    lambda E: cp.logistic(E),
+    lambda E: cp.norm(E, axis=0) + E,
+    lambda E: cp.norm_inf(E, axis=1, keepdims=True) - E,
+    lambda E: cp.sum_squares(E, axis=0) + E,
+    lambda E: cp.log_sum_exp(E, axis=1, keepdims=True) + cp.pos(E),
+    lambda E: cp.rel_entr(E[:, :1] + 30, E + 30),
+]
+RISES = [lambda E: E, cp.pos, lambda E: cp.max(E, axis=0), lambda E: cp.square(cp.pos(E)), lambda E: abs(Z) @ E]
+COMPOSITIONS = st.tuples(*map(st.sampled_from, [RESHUFFLES, RESHUFFLES, BENDS, RISES]))
+
+
+def composed(steps, W):
+    return cp.sum(reduce(lambda expression, step: step(expression), steps, W)) / 10
+
+
+@settings(max_examples=25)
+@given(COMPOSITIONS, st.sampled_from([{}, {"nonneg": True}, {"bounds": [-0.2, cp.Parameter(value=0.5)]}]))
+def test_a_random_composition_has_the_optimum_that_cvxpy_finds(steps, attributes):
+    W = cp.Variable((4, 3), **attributes)
+    terms = {"term": composed(steps, W), "pull": cp.sum_squares(W - SQUARE[:, :3])}
+    ours = CompiledModel(Model(W, cp.Constant(0), terms)).solve("auto", 1e-6, Budget())
+    plain = cp.Problem(cp.Minimize(sum(terms.values())))
+    plain.solve("CLARABEL", canon_backend="SCIPY", ignore_dpp=True)
+    assert ours.certificate.status == "optimal"
+    assert ours.objective == pytest.approx(plain.value, rel=1e-5)
+
+
+@settings(max_examples=100)
+@given(COMPOSITIONS, st.integers(0, 99))
+def test_a_tangent_touches_a_concave_term_and_lies_above_it(steps, seed):
+    W, rng = cp.Variable((4, 3)), np.random.default_rng(seed)
+    term = -composed(steps, W)
+    compiled, here = Compiled([term], []), rng.normal(size=12) / 3
+
+    def value_at(x):
+        W.value = compiled.value(W, x)
+        return term.value
+
+    touching, tangent = value_at(here), compiled.linearised()
+    assert tangent.objective(here) == pytest.approx(touching)
+    for x in here + rng.normal(size=(8, 12)) / 100:
+        assert tangent.objective(x) >= value_at(x) - 1e-9
+
+
+def test_an_atom_without_a_slope_is_named():
+    w = cp.Variable((4, 3), value=SQUARE[:, :3])
+    with pytest.raises(ValueError, match="real in a concave term has no slope"):
+        Compiled([-cp.sum(cp.real(cp.abs(w)))], []).linearised()
+
+
+def test_a_complex_constant_is_refused():
+    with pytest.raises(ValueError, match="complex number"):
+        Compiled([cp.norm1(cp.Variable(2) - np.array([1j, 1]))], [])
+
+
 def test_only_the_named_entries_are_integers():
     v = cp.Variable(3, integer=[(0,), (2,)])
     model = Model(v, cp.Constant(0), {"near": cp.norm1(v - [0.3, 0.4, 1.8])})
     np.testing.assert_allclose(CompiledModel(model).solve("auto", 1e-6, Budget()).w, [0, 0.4, 2])
+
+
+def test_a_diagonal_variable_can_be_indexed():
+    row = cp.Variable((3, 3), diag=True)[1]
+    model = Model(row, cp.Constant(0), {"near": cp.norm1(row - 2)})
+    np.testing.assert_allclose(CompiledModel(model).solve("auto", 1e-6, Budget()).w, [0, 2, 0])
 
 
 def test_the_data_is_referred_to_and_not_copied():

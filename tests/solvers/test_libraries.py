@@ -3,10 +3,12 @@
 import tracemalloc
 
 import cvxpy as cp
+import highspy
+import numpy as np
 import pytest
 
 from mpsvm import Model, ModelClassifier, OneNormSVM, TwoNormSVM
-from tests.oracles import G, one_norm_optimum, two_norm_optimum
+from tests.oracles import G, one_norm_optimum, signs, two_norm_optimum
 
 
 class WithPos(ModelClassifier):
@@ -43,3 +45,24 @@ def test_a_long_parameter_does_not_make_memory_quadratic():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30 * X.nbytes  # rows squared would be 2,000 times
+
+
+def test_highs_knows_every_option_that_it_is_given(monkeypatch):
+    """It answers an unknown name or a value out of range with a status, and goes on."""
+    statuses, set_option = {}, highspy.Highs.setOptionValue
+    monkeypatch.setattr(
+        highspy.Highs,
+        "setOptionValue",
+        lambda self, name, value: statuses.update({name: set_option(self, name, value)}),
+    )
+    for clf in OneNormSVM(), TwoNormSVM(solver="highs"):
+        clf.fit(*G(30, 2, 2))
+    assert {"presolve", "qp_regularization_value", "mip_rel_gap", "time_limit"} <= statuses.keys()
+    assert set(statuses.values()) == {highspy.HighsStatus.kOk}
+
+
+@pytest.mark.parametrize("solver", ["auto", "highs", "osqp", "clarabel", "scs"])
+def test_every_solver_gives_multipliers_the_same_sign(solver):
+    X, y = G(40, 3, 2)
+    clf = TwoNormSVM(solver=solver).fit(X, y)
+    np.testing.assert_allclose(signs(y) * clf.duals_["margin"] @ X, clf.coef_[0], atol=1e-5)

@@ -1,5 +1,7 @@
 """Random edits of the SVM on random shapes of data, against plain CVXPY on Clarabel."""
 
+from itertools import combinations
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mpsvm import Model, ModelClassifier
+from mpsvm import InfeasibleError, Model, ModelClassifier, Rule
 
 pytestmark = pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
 
@@ -123,3 +125,43 @@ def test_the_default_path_matches_a_general_solver(loss, penalty, edit, shape, k
     assert clf.objective_ == pytest.approx(plain.value, rel=1e-6, abs=1e-8)
     assert clf.certificate_.status == "optimal"
     assert clf.certificate_.solver == "engine"
+
+
+def corners(B, d):
+    """The vertices of the bounded {x : Bx <= d}, by brute force."""
+    meeting = [rows for rows in map(list, combinations(range(len(B)), 3)) if abs(np.linalg.det(B[rows])) > 1e-9]
+    points = np.array([np.linalg.solve(B[rows], d[rows]) for rows in meeting])
+    return points[(points @ B.T <= d + 1e-9).all(axis=1)]
+
+
+def random_branch(rng, centre):
+    """The text of a polyhedron around `centre`, and its inequalities."""
+    B = rng.integers(-2, 3, (rng.integers(1, 4), 3)) * (rng.random((1, 3)) < 0.8)
+    B[:, 0] += ~B.any(axis=1)
+    B, d = np.vstack([B, [-np.sign(centre[0]), 0, 0]]), np.append(B @ centre + rng.integers(1, 3, len(B)), -1)
+    sums = [" + ".join(f"{slope}*x{j}" for j, slope in enumerate(row)) for row in B]
+    return " and ".join(f"{left} <= {right}" for left, right in zip(sums, d, strict=True)), B, d
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(["norm1", "ridge", "norm_inf"]), st.sampled_from(["none", "box", "sum"]), st.integers(0, 9999))
+def test_hard_rules_match_a_general_solver_that_is_given_their_corners(penalty, edit, seed):
+    """A plane clears a polytope if it clears its vertices, which needs neither the parser nor LP duality."""
+    (X, y, weight), rng = random_data((30, 3), "normal", seed), np.random.default_rng(seed)
+    model = Edited(penalty=penalty, edit=edit).formulate(X, y, weight)
+    rules, constraints = [], list(model.constraints.values())
+    for label in rng.choice([-1, 1], rng.integers(1, 4)):
+        branches = [random_branch(rng, np.array([3 * label, *rng.integers(-2, 3, 2)])) for _ in range(2)]
+        rules.append(Rule(" or ".join(text for text, _, _ in branches), label))
+        for _, B, d in branches:
+            points = corners(np.vstack([B, np.eye(3), -np.eye(3)]), np.r_[d, [5] * 3, [4] * 3])
+            constraints.append(label * (points @ model.w + model.b) >= 1)
+    plain = cp.Problem(cp.Minimize(sum(model.terms.values())), constraints)
+    plain.solve("CLARABEL")
+    clf = Edited(penalty=penalty, edit=edit, knowledge=rules, knowledge_weight=np.inf, domain=(-4, 5))
+    if plain.status == cp.INFEASIBLE:
+        with pytest.raises(InfeasibleError, match="hard rules"):
+            clf.fit(X, y, sample_weight=weight)
+    else:
+        assert clf.fit(X, y, sample_weight=weight).objective_ == pytest.approx(plain.value, rel=1e-6)
+        assert clf.certificate_.status == "optimal"

@@ -18,6 +18,7 @@ from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.reductions import Dcp2Cone
 
 from mpsvm.arrays import Array
+from mpsvm.capacity import require_memory
 from mpsvm.modelling.compiling.affine import Affine, constant, flat, numbered
 from mpsvm.modelling.compiling.cones import Block, block_for
 from mpsvm.modelling.compiling.data_products import DataProducts
@@ -112,6 +113,7 @@ class Expressions:
         attributes = variable.attributes
         if variable.is_complex():
             raise ValueError(f"The variable {variable.name()} is complex. A model's variables must be real.")
+        require_memory(12 * variable.size, f"A variable of the shape {variable.shape}", "Use a smaller one.")
         if any(attributes[name] for name in ("symmetric", "PSD", "NSD", "diag", "sparsity")):
             position = _free_positions(variable)
             affine = self.new_columns(position.max() + 1).picked(position)
@@ -162,10 +164,11 @@ class Expressions:
 
     def _rearranged(self, node: Any) -> Affine:
         """Applying the atom to its arguments' positions, counted from 1, shows where each one goes."""
+        arguments = Affine.stacked([self.affine(arg) for arg in node.args])
         starts = np.cumsum([1, *(arg.size for arg in node.args)])
         positions = [numbered(arg.shape, start) for arg, start in zip(node.args, starts[:-1], strict=True)]
         order = flat(to_dense(node.numeric(positions))).astype(int) - 1
-        return Affine.stacked([self.affine(arg) for arg in node.args]).picked(order)
+        return arguments.picked(order)
 
     def _by_cvxpy(self, node: Any) -> Affine:
         """CVXPY sees one atom alone: it would give a function of a parameter, such as exp(p), an epigraph too."""
