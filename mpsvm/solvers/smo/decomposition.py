@@ -65,6 +65,9 @@ def solve_dual(
         if 1000 * solver.worst_noise < tol:
             break
         solver.recompute()  # the updates' rounding errors may have added up
+    if start is not None and np.abs(point.w).sum() < 100 * ROUNDING * np.abs(start.clip(lower, upper)).sum():
+        point.w[:] = 0  # the optimum, where only rounding is left of the start
+        solver.recompute()
     conditions, w = Conditions(point), point.w
     gap = solver.relative_gap(conditions, doubt=solver.noise * float(np.linalg.norm(w)))
     violation = float(abs(w.sum()) / (np.abs(w).sum() or 1))
