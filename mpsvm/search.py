@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from mpsvm.modelling.memory import remembering
+from mpsvm.modelling.predictor import all_or_nothing
 from mpsvm.modelling.threads import free_cores, one_core_each
 
 Candidate = dict[str, Any]
@@ -77,8 +78,9 @@ class WarmGridSearchCV(GridSearchCV):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         rows, *columns = getattr(X, "shape", [0])
         is_large = rows**2 * math.prod(columns) >= WORTH_THREADS
-        with parallel_config("threading", n_jobs=free_cores(None) if is_large else 1):
-            return super().fit(X, y, **params)
+        with all_or_nothing(self) as draft, parallel_config("threading", n_jobs=free_cores(None) if is_large else 1):
+            GridSearchCV.fit(draft, X, y, **params)
+        return self
 
     def _run_search(self, evaluate_candidates: Callable[[list[Candidate]], dict[str, Any]]) -> None:
         candidates = list(ParameterGrid(default_grid(self.estimator) if self.param_grid is None else self.param_grid))

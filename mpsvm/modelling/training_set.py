@@ -68,7 +68,7 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
 
     _check_keywords(estimator, keywords)
     given = {name: value for name, value in keywords.items() if value is not None}
-    points = {POINTS: checked_points(estimator, given.pop(POINTS))} if POINTS in given else {}
+    points = {POINTS: _further_points(estimator, given.pop(POINTS))} if POINTS in given else {}
     per_row = {name: _one_per_row(name, value, len(labels)) for name, value in given.items()}
     rows = np.arange(len(labels))
     everything = TrainingSet(X, labels, classes[is_present], sample_weight, weight, rows, labels, per_row, points)
@@ -127,6 +127,13 @@ def _check_keywords(estimator: Any, keywords: dict[str, Any]) -> None:
     for keyword, is_required in accepted.items():
         if is_required and keywords.get(keyword) is None:
             raise TypeError(f"{name}.formulate needs {keyword!r}. Pass it as fit(X, y, {keyword}=...).")
+
+
+def _further_points(estimator: Any, points: Any) -> Matrix:
+    try:
+        return checked_points(estimator, points)
+    except ValueError as error:  # whose message calls them X
+        raise ValueError(f"In {POINTS}: {error}") from None
 
 
 def _one_per_row(name: str, values: Any, rows: int) -> Matrix:
