@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mpsvm.capacity import require_memory
 from mpsvm.cli.options import Problem, Reading, pairs
 from mpsvm.cli.terminal import progress
 from mpsvm.files.cells import Dialect
@@ -19,20 +20,21 @@ from mpsvm.files.rows import Rows, classes_of, targets
 from mpsvm.files.survey import Roles, survey
 from mpsvm.files.tables import format_suffix, plain_name, read_table
 
-BLOCKS_HELD = 8  # a longer file is streamed, if the model can learn that way
+BLOCKS_HELD = 8  # a longer file is read twice
+WORKING_COPIES = 3  # the features in parts, joined, and standardised
 TABLE_SUFFIXES = ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".parquet", ".pq"
 
 AnyCoding = Coding | SparseCoding
 
 
 class TrainingData:
-    """A training file, surveyed. If `may_stream` and it is long, its rows are read again when they are needed."""
+    """A training file, surveyed. If it is long, its rows are read again when they are needed."""
 
-    def __init__(self, problem: Problem, reading: Reading, may_stream: bool = False) -> None:
+    def __init__(self, problem: Problem, reading: Reading) -> None:
         self.problem, self.reading, self.roles = problem, reading, _roles(problem)
         self.counts: Counter[str] = Counter()  # of the labels in the rows given out
         self._held: list[Any] | None = []
-        blocks = self._holding(self._read("Reading"), may_stream)
+        blocks = self._holding(self._read("Reading"))
         self.coding: AnyCoding = (
             survey(problem.data, blocks, self.roles) if self.roles else survey_libsvm(problem.data, blocks)
         )
@@ -58,6 +60,8 @@ class TrainingData:
             warnings.warn(f"Rows left out for a missing value: {dropped:,}.", stacklevel=1)
 
     def whole(self) -> Rows:
+        way_out = "'mpsvm fit --model proximal' streams it, if it has no kernel, rules or grid."
+        require_memory(WORKING_COPIES * self.coding.size, f"Holding {self.problem.data}", way_out)
         return Rows.joined(list(self.parts()))
 
     def arguments(self, rows: Rows, coding: AnyCoding) -> tuple[Any, Any, dict[str, Any]]:
@@ -84,11 +88,11 @@ class TrainingData:
         blocks = read_table(path, dialect_of(self.reading), self.roles.named) if self.roles else read_libsvm(path)
         return progress(blocks, f"{doing} {path.name}", "blocks")
 
-    def _holding(self, blocks: Iterable[Any], may_stream: bool) -> Iterator[Any]:
+    def _holding(self, blocks: Iterable[Any]) -> Iterator[Any]:
         for block in blocks:
             if self._held is not None:
                 self._held.append(block)
-                if may_stream and len(self._held) > BLOCKS_HELD:
+                if len(self._held) > BLOCKS_HELD:
                     self._held = None
             yield block
 

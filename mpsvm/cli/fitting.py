@@ -28,9 +28,9 @@ def fit_and_report(
     [estimator] = estimators_for([model], problem)
     [choices] = grids_for([estimator], grid)
     rules = read_rules(problem.rules) if problem.rules else []
-    data = TrainingData(problem, reading, may_stream=not (rules or choices) and _can_stream(estimator, problem))
+    data = TrainingData(problem, reading)
     clf = with_rules(estimator, rules, data.coding, problem.domain)
-    if data.is_long and data.coding.width <= MOST_COLUMNS:
+    if data.is_long and not choices and _can_stream(clf, data):
         for rows in data.parts():
             X, y, keywords = data.arguments(rows, data.coding)
             clf.partial_fit(X, y, **keywords)
@@ -78,12 +78,13 @@ def export_program(problem: Problem, reading: Reading, model: str, output: Path)
     return f"Wrote {', '.join(files)}.{units}", {"files": files, "standardized": clf.standardize}
 
 
-def _can_stream(estimator: Any, problem: Problem) -> bool:
+def _can_stream(estimator: Any, data: TrainingData) -> bool:
     """Whether learning block by block gives the result of one fit."""
     if not isinstance(estimator, LearnsIncrementally) or why_not_special(estimator):
         return False
     clf: Any = estimator
-    return clf.kernel == "linear" and not (clf.refine or clf.window or problem.unlabeled)
+    is_plain = clf.kernel == "linear" and not (clf.refine or clf.window or data.problem.unlabeled)
+    return is_plain and data.coding.width <= MOST_COLUMNS
 
 
 def _fit_with_progress(clf: Any, X: Any, y: Any, keywords: dict[str, Any]) -> Any:

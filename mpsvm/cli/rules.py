@@ -49,11 +49,10 @@ def domain_for(coding: AnyCoding, rules: list[Rule], bounds: list[str]) -> Any:
     for part in (part for rule in rules for branch in rule.branches for part in branch):
         if isinstance(part, Inequality) and len(part.features) == 1 and part.features[0] in ranges:
             sides, threshold = ranges[str(part.features[0])], part.bound / part.coefficients[0]
-            sides[:] = (
-                [min(sides[0], threshold), sides[1]]
-                if part.coefficients[0] > 0
-                else [sides[0], max(sides[1], threshold)]
-            )
+            if part.coefficients[0] > 0:
+                sides[0] = min(sides[0], threshold)
+            else:
+                sides[1] = max(sides[1], threshold)
     for name, sides in map(_parse_bounds, bounds):
         if name and name not in ranges:
             raise ValueError(

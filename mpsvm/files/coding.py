@@ -40,6 +40,11 @@ class Coding:
     def width(self) -> int:
         return len(self.features)
 
+    @property
+    def size(self) -> int:
+        """How many numbers the training rows take."""
+        return sum(self.labels.values()) * self.width
+
     def rows(self, block: Block, missing: Missing, training: bool) -> Iterator[Rows]:
         """The block in parts of bounded size. Unless `missing` is "error", gaps are left as NaN or empty labels."""
         features = pd.Index(self.features, dtype=object)

@@ -15,6 +15,8 @@ from mpsvm.arrays import Array
 from mpsvm.files import tables
 from mpsvm.files.rows import Rows, as_labels, check_labels
 
+MOST_FEATURES = 100_000_000  # each vector of weights then takes 800 MB
+
 
 class SparseBlock(NamedTuple):
     path: Path
@@ -27,6 +29,7 @@ class SparseCoding:
     labels: dict[str, int]  # each one's count
     first_index: int
     width: int
+    size: int  # how many numbers the training rows take, with their indices
     bounds: list[float]  # of all the values, and of 0
 
     def rows(self, block: SparseBlock, missing: str, training: bool) -> Iterator[Rows]:
@@ -66,15 +69,17 @@ def read_libsvm(path: Path) -> Iterator[SparseBlock]:
 
 def survey_libsvm(path: Path, blocks: Iterable[SparseBlock]) -> SparseCoding:
     labels: Counter[str] = Counter()
-    first_index, end, bounds = 1, 0, [0.0, 0.0]
+    first_index, end, size, bounds = 1, 0, 0, [0.0, 0.0]
     for _, X, y in blocks:
         labels.update({_spell(label): int(count) for label, count in zip(*np.unique_counts(y), strict=True)})
         first_index, end = int(X.indices.min(initial=first_index)), max(end, int(X.indices.max(initial=-1)) + 1)
-        bounds = _widened(bounds, X)
+        size, bounds = size + 2 * X.nnz, _widened(bounds, X)
     check_labels(path, "the first field", labels)
+    if end > MOST_FEATURES:
+        raise ValueError(f"{path} uses the index {end - 1:,}, and the limit is {MOST_FEATURES:,}. Renumber them.")
     if not end:
         raise ValueError(f"{path} has labels, but no INDEX:VALUE pairs. If it is a table, give its --target.")
-    return SparseCoding(dict(sorted(labels.items())), first_index, end - first_index, bounds)
+    return SparseCoding(dict(sorted(labels.items())), first_index, end - first_index, size, bounds)
 
 
 def _widened(bounds: list[float], X: Any) -> list[float]:

@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import mpsvm as library
 from models.fair import FairSVM
+from mpsvm import capacity
 from mpsvm.cli.models import parse_value, short_name
 from mpsvm.files import tables
 
@@ -288,6 +289,14 @@ def test_a_stream_s_memory_does_not_grow_with_the_file(mpsvm, monkeypatch):
 
     peak(8_000)  # imports
     assert peak(32_000) < peak(8_000) + 24_000 * 9 * 8 / 4
+
+
+def test_a_file_that_the_memory_cannot_hold_is_refused_or_streamed(mpsvm, patients, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 10)
+    monkeypatch.setattr(capacity, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(capacity, "available_memory", lambda: 5_000)
+    assert "--model proximal" in mpsvm.error("fit p.csv -t outcome")
+    assert mpsvm.json("fit p.csv -t outcome -m proximal")["data"]["rows"] == len(patients)
 
 
 def test_help_and_predict_leave_the_slow_imports_alone(mpsvm, patients):

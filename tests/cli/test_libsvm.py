@@ -48,6 +48,11 @@ def test_a_bad_line_is_named(mpsvm, line):
     assert "train, line 3, is not LABEL INDEX:VALUE" in mpsvm.error("fit train")
 
 
+def test_an_index_past_the_limit_is_refused(mpsvm):
+    Path("train").write_text("1 1:1\n-1 2000000000:1\n")
+    assert "the limit is 100,000,000" in mpsvm.error("fit train")
+
+
 def test_a_long_file_that_is_too_wide_to_stream_is_fitted_in_memory(mpsvm, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
     Path("train").write_text("1 1:1 20000:1\n-1 2:1 20000:1\n" * 6)
