@@ -33,6 +33,8 @@ nav:
       - Saving and export: saving.md
       - Data sets: datasets.md
   - Look up:
+      - Results: results.md
+      - Limits: limits.md
       - Reference: reference.md
 
 exclude_docs: |
