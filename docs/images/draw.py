@@ -1,4 +1,4 @@
-"""Redraw the pictures in this folder: run the code of plots.md, and save each figure that the page shows after it."""
+"""Redraw the pictures of plots.md: run its code, and save each figure that the page shows after a block."""
 
 import re
 from pathlib import Path
