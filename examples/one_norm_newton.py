@@ -5,9 +5,10 @@ import warnings
 import numpy as np
 from common import Table, accuracy, main, rows_of, stratified
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 
-from mpsvm import ConstantClassifierWarning, OneNormSVM
+from mpsvm import OneNormSVM
 
 QUICK = {"folds": 2, "step": 6}
 SETS = ("ionosphere", "bupa", "pima", "cleveland", "housing")
@@ -44,18 +45,23 @@ def run(sets=SETS, folds=10, step=2):
     accuracies, weights = {}, {}
     for (name, kernel), published in PUBLISHED.items():
         if name in sets:
-            with warnings.catch_warnings(action="ignore", category=ConstantClassifierWarning):  # at the least C
+            with warnings.catch_warnings(record=True, action="always") as caught:  # the grid's corners warn
                 found = np.array([*nested(*rows_of(name), kernel, folds, step)])
             right, used = np.transpose([found.mean(axis=0)[:2], *published])
-            accuracies[name, kernel] = dict(zip(METHODS, right, strict=True)) | {"worst gap": found[:, 2].max()}
+            uncertified = sum(warning.category is ConvergenceWarning for warning in caught)
+            checks = {"worst gap": found[:, 2].max(), "uncertified": uncertified}
+            accuracies[name, kernel] = dict(zip(METHODS, right, strict=True)) | checks
             weights[name, kernel] = dict(zip(METHODS, used, strict=True))
     protocol = (
         f"Means over {folds} folds, standardised, with nested parameters chosen on a tenth of the training rows, "
         "beside the methods of Mangasarian (2006). The paper does not state its scaling, or housing's threshold."
     )
-    gap = "The gap is the relative distance of Newton's objective from the LP engine's."
+    note = (
+        "The gap is the relative distance of a chosen fit's objective from the LP engine's. "
+        "The last column counts the fits, over all the grids, that were not certified optimal."
+    )
     return {
-        "accuracy": Table(accuracies, ["data", "kernel"], f"Accuracy in %. {protocol} {gap}", 1, {"worst gap": ".0e"}),
+        "accuracy": Table(accuracies, ["data", "kernel"], f"Accuracy in %. {protocol} {note}", 1, {"worst gap": ".0e"}),
         "weights": Table(weights, ["data", "kernel"], f"Features or kernel functions used. {protocol}"),
     }
 

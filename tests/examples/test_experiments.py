@@ -149,6 +149,7 @@ def test_one_norm_newton():
     assert table.index.tolist() == ["linear", "rbf"]
     assert (table.here > 72).all()
     assert (table["worst gap"] < 1e-6).all()
+    assert not table.uncertified.any()
 
 
 # Kernels and many classes
