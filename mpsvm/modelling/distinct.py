@@ -1,8 +1,9 @@
 """Find the rows that are copies of an earlier one."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +13,7 @@ from mpsvm.arrays import Array, Matrix
 
 def point_numbers(X: Matrix) -> Array:
     """A number for each row, which equal rows share. They count from 0 in the order in which they first appear."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in _keys(X)], int)
 
 
@@ -21,7 +22,7 @@ def distinct_rows(X: Matrix) -> Array:
     return np.unique(point_numbers(X), return_index=True)[1]
 
 
-def _keys(X: Matrix) -> Iterable[Hashable]:
+def _keys(X: Matrix) -> Iterable[bytes | tuple[Any, ...]]:
     if sp.issparse(X):
         X = X.copy()
         X.eliminate_zeros()

@@ -15,7 +15,7 @@ MANY_LABELS = 2000
 
 def label_array(y: Any) -> Array:
     """y as a vector. Numbers and truth values keep their type, where scikit-learn would make floats or refuse."""
-    if np.ma.isMaskedArray(y):
+    if isinstance(y, np.ma.MaskedArray):
         y = y.astype(object).filled(np.nan)
     elif isinstance(y, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         y = np.asarray(y)
@@ -28,7 +28,7 @@ def label_array(y: Any) -> Array:
 
 def encoded(y: Any) -> tuple[Array, Array]:
     """The sorted classes, and each row's index among them, in the smallest type that holds it."""
-    is_long = hasattr(y, "dtype") and y.ndim == 1 and len(y) > MANY_LABELS and not np.ma.isMaskedArray(y)
+    is_long = hasattr(y, "dtype") and y.ndim == 1 and len(y) > MANY_LABELS and not isinstance(y, np.ma.MaskedArray)
     found = (_by_hashing if y.dtype.kind == "O" else _by_comparing)(y) if is_long else None
     classes, labels = found or _by_sorting(y)
     return classes, labels.astype(np.min_scalar_type(len(classes)), copy=False)

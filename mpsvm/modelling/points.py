@@ -39,7 +39,7 @@ def as_numbers(estimator: Any, X: Any, reset: bool, dtype: Any) -> Matrix:
         if reset:
             estimator.n_features_in_ = X.shape[1]
         return X.to_numpy() if type(X) is pd.DataFrame else canonical(X)
-    if np.ma.isMaskedArray(X):
+    if isinstance(X, np.ma.MaskedArray):
         X = X.astype(float).filled(np.nan)
     try:
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
