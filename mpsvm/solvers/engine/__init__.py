@@ -50,7 +50,7 @@ class Engine:
             start = None
         if hinges.is_linear and start and np.count_nonzero(start.x) <= QUICK_BASIS:
             point = finish_at_vertex(hinges, replace(start, u=hinges.slopes_at(start.x)), budget, QUICK_ROWS)
-        elif hinges.is_linear and np.prod(hinges.shape) * min(hinges.shape) < TINY:
+        elif hinges.is_linear and _is_tiny(hinges):
             point = simplex(hinges, None, budget)
         if not point:
             if not (point := approach(hinges, min(accuracy, 1e-9), budget, likely=start.x != 0 if start else False)):
@@ -68,6 +68,13 @@ def polish(program: Program, answer: Answer, budget: Budget) -> Answer | None:
     hinges = folding.hinge_program
     point = _finished(hinges, Point.estimated(hinges, *folding.fold(answer.x, answer.u)), budget)
     return Answer("point", *folding.unfold(point.x, point.u)) if point else None
+
+
+def _is_tiny(hinges: HingeProgram) -> bool:
+    """Slacks that a constraint ties together add columns, but few pivots."""
+    rows, columns = hinges.shape
+    columns = min(columns, int(hinges.is_weight.sum() + (~hinges.is_data).sum()) + 1)
+    return rows * columns * min(rows, columns) < TINY
 
 
 def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | None:
