@@ -9,7 +9,7 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix, like, namespace
 from mpsvm.capacity import require_memory
-from mpsvm.solvers.matrices import to_dense
+from mpsvm.matrices import to_dense
 
 Kernel = Callable[[Matrix, Matrix], Matrix]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix, namespace
 from mpsvm.kernels.algebra import BaseKernel, Kernel, as_numbers, check_degree
-from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, to_dense
+from mpsvm.matrices import column_sum_squares, large_offsets, minus_row, to_dense
 
 LEAST_EXPONENT = -300.0  # below it the value is nothing, and its products would be denormal numbers, which are slow
 LARGEST_EXPANDED = 1e6  # of gamma ‖z‖²; past it, expanding ‖x - z‖² leaves fewer than nine digits

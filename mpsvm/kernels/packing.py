@@ -11,7 +11,7 @@ from mpsvm.kernels.algebra import BaseKernel, as_numbers
 from mpsvm.kernels.compiled import EXPONENTIAL, POWER, TANH, Formula, Points, fill_products
 from mpsvm.kernels.functions import LARGEST_EXPANDED, RBF, Linear, Polynomial, Tanh, near_origin, squared_lengths
 from mpsvm.kernels.lanes import LANES
-from mpsvm.solvers.matrices import to_dense
+from mpsvm.matrices import to_dense
 
 # Work is counted in multiply-adds, of which a core does some 5e10 a second.
 SHAPE_COST = 25  # of one exp

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from mpsvm.arrays import Matrix
 from mpsvm.knowledge.geometry import find_point, minimize
 from mpsvm.knowledge.region import Region
-from mpsvm.solvers.matrices import to_dense
+from mpsvm.matrices import to_dense
 
 _WALKERS = 1024
 _ENTRIES = 2**22  # wide data gets fewer points in a draw

@@ -4,11 +4,11 @@ import cvxpy as cp
 import numpy as np
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.matrices import large_offsets, minus_row
 from mpsvm.modelling.classifier import ModelClassifier
 from mpsvm.modelling.model import Model
 from mpsvm.modelling.parameters import one_of
 from mpsvm.modelling.special import SpecialSolver, solved_by
-from mpsvm.solvers.matrices import large_offsets, minus_row
 from mpsvm.special.linear import solve_all_classes
 
 

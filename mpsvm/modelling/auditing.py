@@ -8,9 +8,9 @@ import numpy as np
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Rule, RuleAudit, audit_by_search, audit_linear, resolve_rules
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.training_set import feature_names
-from mpsvm.solvers.matrices import to_dense
 
 
 def audit(estimator: Any, rules: Rule | Iterable[Rule] | None) -> list[RuleAudit]:

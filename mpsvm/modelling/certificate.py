@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from mpsvm.matrices import to_dense
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.duality import lower_bound
-from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
 
 if TYPE_CHECKING:
@@ -88,9 +88,7 @@ def worst_violation(constraints: Iterable[tuple["cp.Constraint", float]], progra
 
     The conditioned program's rows count too: in the user's units, weights may be so small that all pass.
     """
-    linear = program.cones.linear_rows
-    excess = (program.matrix.times(answer.x) - program.rhs)[:linear] / np.maximum(1, np.abs(program.rhs[:linear]))
-    excess[: program.cones.zero] = np.abs(excess[: program.cones.zero])
+    excess = program.linear_excess(answer.x) / np.maximum(1, np.abs(program.rhs[: program.cones.linear_rows]))
     worst = np.max([excess.max(initial=0) / max(1, np.abs(answer.x).max()), *starmap(_violation, constraints)])
     return float(worst) if np.isfinite(worst) else np.inf
 

@@ -11,11 +11,11 @@ from sklearn.utils import check_array, check_random_state, gen_batches
 
 from mpsvm.arrays import Array, Matrix, like, namespace
 from mpsvm.kernels import KERNELS, Kernel, diagonal, evaluate, ignores_centre, kernel_times
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.distinct import distinct_rows
 from mpsvm.modelling.points import canonical, checked_points, has_object_kernel
 from mpsvm.modelling.standardizing import Standardizer, moments
 from mpsvm.modelling.training_set import TrainingSet
-from mpsvm.solvers.matrices import to_dense
 
 BLOCK_ROWS = 256
 

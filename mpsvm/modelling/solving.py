@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from mpsvm.arrays import Array
+from mpsvm.matrices import to_dense
 from mpsvm.modelling import diagnosis
 from mpsvm.modelling.attempts import NoSolution, best_answer
 from mpsvm.modelling.certificate import Certificate, relative_gap, worst_violation
@@ -17,7 +18,6 @@ from mpsvm.modelling.model import Model
 from mpsvm.modelling.solver_choice import Solver, solvers_for
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.conditioning import condition
-from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.program import Answer, Program
 
 MAX_LINEARISATIONS = 500

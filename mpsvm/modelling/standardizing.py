@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.solvers.matrices import column_sum_squares, large_offsets, minus_row, scale_columns, to_dense
+from mpsvm.matrices import column_sum_squares, large_offsets, minus_row, scale_columns, to_dense
 
 if TYPE_CHECKING:
     from mpsvm.modelling.model import Model

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels import Linear
 from mpsvm.kernels.rows import KernelRows
+from mpsvm.matrices import large_offsets
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fitted_state import store_functions
 from mpsvm.modelling.kernel_map import KernelMap
@@ -24,7 +25,6 @@ from mpsvm.online.lasvm_machine import CHUNK, Machine
 from mpsvm.online.lasvm_steps import PROGRESS
 from mpsvm.online.pool import joined, kernel_rows
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.matrices import large_offsets
 from mpsvm.solvers.smo.optimality import Conditions, Point
 
 SEEDS = 5  # rows of each class that come first

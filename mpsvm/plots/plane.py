@@ -10,8 +10,8 @@ from sklearn.utils import gen_batches
 
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Region
+from mpsvm.matrices import to_dense
 from mpsvm.plots.columns import deviations
-from mpsvm.solvers.matrices import to_dense
 
 FINEST, COARSEST = 300, 40  # points along a side of the grid
 GRID_ENTRIES = 2e7

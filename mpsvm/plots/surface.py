@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from mpsvm.arrays import Array, Matrix
 from mpsvm.knowledge import Region, Rule, resolve_rules
 from mpsvm.knowledge.audit import leads
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.points import has_object_kernel
 from mpsvm.modelling.predictor import Predictor
 from mpsvm.modelling.summary import is_one_against_rest
@@ -23,7 +24,6 @@ from mpsvm.multiclass import class_scores
 from mpsvm.plots.columns import rows_for
 from mpsvm.plots.plane import Plane
 from mpsvm.plots.style import INK, add_legend, axes_or_new, best_of, colour, label
-from mpsvm.solvers.matrices import to_dense
 
 MARKERS = "os^DvP<X>*h"  # one more than the colours, so that the pairs go on differing
 HATCHES = "///", "\\\\\\"

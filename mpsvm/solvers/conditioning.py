@@ -6,7 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import Entries, column_sum_squares, large_offsets, largest_by, minus_row
+from mpsvm.matrices import column_sum_squares, large_offsets, minus_row
+from mpsvm.solvers.entries import Entries, largest_by
 from mpsvm.solvers.program import Program
 
 

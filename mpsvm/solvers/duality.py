@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import largest_by
+from mpsvm.solvers.entries import largest_by
 from mpsvm.solvers.program import Answer, Cones, Program
 
 ROUNDING = 1e-14
 # Under a huge C, a weight's price is lost in the rounding of X.T @ u. This share of that sum's terms counts as price.
 FORGIVEN_OF_DATA = 1e-5
+FORGIVEN_WITH_CONES = 1e-3  # no solver finishes those exactly
 
 
 def lower_bound(program: Program, x: Array, u: Array) -> tuple[float, float]:
@@ -24,7 +25,8 @@ def lower_bound(program: Program, x: Array, u: Array) -> tuple[float, float]:
     curvature = P.times(x, len(x))
     residual = np.abs(curvature + program.cost + program.matrix.transposed_times(u))
     bound = float(program.offset - x @ curvature / 2 - program.rhs @ u)
-    residual, imbalance = _imbalance(program, u, residual, FORGIVEN_OF_DATA)
+    forgiven = FORGIVEN_OF_DATA if program.cones.all_linear else FORGIVEN_WITH_CONES
+    residual, imbalance = _imbalance(program, u, residual, forgiven)
     far = imbalance * abs(bound)
     if far.any() and len(P):  # a square stops its variable sooner
         own = P[P.row == P.column]
@@ -71,8 +73,7 @@ def proves_infeasible(program: Program, u: Array) -> bool:
 
 def is_endless_descent(program: Program, direction: Array) -> bool:
     """Whether the objective falls along `direction` by more than breaking the linear rows could account for."""
-    broken = program.matrix.times(direction)[: program.cones.linear_rows]
-    broken[: program.cones.zero] = np.abs(broken[: program.cones.zero])
+    broken = program.linear_excess(direction, is_direction=True)
     P, clear = program.quadratic, np.where(np.abs(direction) > 1e-5 * np.abs(direction).max(), direction, 0)
     bends = P.value * clear[P.row] * clear[P.column]
     is_straight = bends.sum() <= 1e-6 * np.abs(bends).sum()

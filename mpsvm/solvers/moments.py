@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dpotrf
 
 from mpsvm.arrays import Array, Matrix, like, take_rows, to_host
+from mpsvm.matrices import large_offsets, minus_row
 from mpsvm.solvers.gram import weighted_gram
-from mpsvm.solvers.matrices import large_offsets, minus_row
 
 SAMPLE_ROWS = 256
 WORTH_COMPILING = 2**16  # entries

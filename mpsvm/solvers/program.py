@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
+from mpsvm.solvers.entries import NO_ENTRIES, Entries, FactoredMatrix
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,19 @@ class Program:
 
     def without_objective(self) -> Self:
         return replace(self, quadratic=NO_ENTRIES, cost=np.zeros(len(self.cost)), offset=0.0)
+
+    def without_cones(self) -> Self:
+        """The linear rows alone."""
+        rows, whole = self.cones.linear_rows, self.matrix
+        direct, outputs = (entries[entries.row < rows] for entries in (whole.direct, whole.outputs))
+        matrix = replace(whole, shape=(rows, whole.shape[1]), direct=direct, outputs=outputs)
+        return replace(self, matrix=matrix, rhs=self.rhs[:rows], cones=Cones(self.cones.zero, self.cones.nonnegative))
+
+    def linear_excess(self, x: Array, is_direction: bool = False) -> Array:
+        """How far each linear row is broken at x, or along it. Negative where there is room."""
+        excess = (self.matrix.times(x) - (0 if is_direction else self.rhs))[: self.cones.linear_rows]
+        excess[: self.cones.zero] = np.abs(excess[: self.cones.zero])
+        return excess
 
     def in_units_of(self, unit: float) -> Self:
         """The same program with its objective, and so its multipliers, divided by `unit`."""

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.matrices import column_sum_squares
 from mpsvm.solvers.gram import cholesky_solver
-from mpsvm.solvers.matrices import column_sum_squares
 
 
 class Residuals(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 
 from mpsvm.arrays import Array, Matrix, is_on_device, like, take_rows, to_host
+from mpsvm.matrices import minus_row
 from mpsvm.modelling.distinct import distinct_rows
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.fitting import units_and_map
@@ -23,7 +24,6 @@ from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.gram import require_square_system
 from mpsvm.solvers.least_squares import Objective
-from mpsvm.solvers.matrices import minus_row
 from mpsvm.solvers.moments import Moments, sampled_offsets
 from mpsvm.special.designs import HeldDesign, TallDesign
 from mpsvm.special.problems import Problems, class_factors, weighs_classes_apart

@@ -11,6 +11,7 @@ import numpy as np
 from mpsvm.arrays import Array, Matrix
 from mpsvm.errors import InfeasibleError
 from mpsvm.kernels import Linear, Tanh, is_known_definite
+from mpsvm.matrices import large_offsets, minus_row, to_dense
 from mpsvm.modelling.certificate import Certificate
 from mpsvm.modelling.fit import Fit
 from mpsvm.modelling.gram import GramSolution, is_semidefinite, symmetric
@@ -18,7 +19,6 @@ from mpsvm.modelling.solving import Solution
 from mpsvm.modelling.threads import free_cores, run_all
 from mpsvm.modelling.two_class import TwoClassProblem
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.matrices import large_offsets, minus_row, to_dense
 
 if TYPE_CHECKING:  # it imports Numba
     from mpsvm.kernels.rows import KernelRows

@@ -11,12 +11,12 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from mpsvm.arrays import Array
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.kernel_map import KernelMap
 from mpsvm.modelling.labels import encoded
 from mpsvm.modelling.parameters import POSITIVE
 from mpsvm.modelling.special import require_special_solver
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.matrices import to_dense
 from mpsvm.solvers.moments import Moments
 from mpsvm.special.answers import store_solutions
 from mpsvm.special.designs import TallDesign

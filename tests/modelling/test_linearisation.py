@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mpsvm import OneNormSVM, TwoNormSVM, UnboundedError
 from mpsvm.modelling import solving
-from mpsvm.solvers.matrices import FactoredMatrix
+from mpsvm.solvers.entries import FactoredMatrix
 from tests.oracles import G, minimum, signs
 
 pytestmark = pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")

@@ -13,7 +13,7 @@ from mpsvm.modelling.compiling.data_products import find_data_products
 from mpsvm.modelling.compiling.expressions import Expressions, NotFinite
 from mpsvm.modelling.compiling.objective import NotConvex, Objective
 from mpsvm.modelling.compiling.tangents import Tangents
-from mpsvm.solvers.matrices import NO_ENTRIES, Entries, FactoredMatrix
+from mpsvm.solvers.entries import NO_ENTRIES, Entries, FactoredMatrix
 from mpsvm.solvers.program import Program
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.solvers.matrices import NO_ENTRIES, Entries
+from mpsvm.solvers.entries import NO_ENTRIES, Entries
 
 
 @dataclass(frozen=True, slots=True)

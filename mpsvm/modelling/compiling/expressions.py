@@ -19,10 +19,10 @@ from cvxpy.reductions import Dcp2Cone
 
 from mpsvm.arrays import Array
 from mpsvm.capacity import require_memory
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.compiling.affine import Affine, constant, flat, numbered
 from mpsvm.modelling.compiling.cones import Block, block_for
 from mpsvm.modelling.compiling.data_products import DataProducts
-from mpsvm.solvers.matrices import to_dense
 
 # Each entry of these atoms is an entry of an argument, or zero.
 REARRANGEMENTS = (

@@ -14,10 +14,11 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.quad_form import QuadForm
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.compiling.affine import Affine, constant, flat
 from mpsvm.modelling.compiling.cones import Block
 from mpsvm.modelling.compiling.expressions import Expressions, value_of
-from mpsvm.solvers.matrices import Entries, to_dense
+from mpsvm.solvers.entries import Entries
 
 Part = tuple[Any, Array]  # an expression, and the price of each of its entries
 

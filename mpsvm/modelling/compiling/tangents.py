@@ -10,10 +10,10 @@ import scipy.sparse as sp
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from mpsvm.arrays import Array
+from mpsvm.matrices import to_dense
 from mpsvm.modelling.compiling.affine import Affine, constant, flat
 from mpsvm.modelling.compiling.expressions import Expressions
 from mpsvm.modelling.compiling.objective import Part, priced_parts
-from mpsvm.solvers.matrices import to_dense
 
 # Where a slope is infinite, as a square root's is at 0, it is taken this far inside the domain.
 NUDGE = 1e-12

@@ -13,7 +13,7 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram
 from mpsvm.solvers.engine.patterns import absolute_values, one_of_each
-from mpsvm.solvers.matrices import Entries, FactoredMatrix
+from mpsvm.solvers.entries import Entries, FactoredMatrix
 from mpsvm.solvers.program import Program, SolverFailure
 
 ROUNDS = 10  # two for each level of a nested loss

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.solvers.matrices import submatrix
+from mpsvm.matrices import submatrix
 
 TOLERANCE = 1e-9
 # With no more weights than this, all of them take part from the start.

@@ -11,9 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
+from mpsvm.matrices import scale_columns, submatrix, to_dense, to_sparse
 from mpsvm.solvers.engine.hinge_program import HingeProgram
 from mpsvm.solvers.gram import cholesky_solver, weighted_gram
-from mpsvm.solvers.matrices import scale_columns, submatrix, to_dense, to_sparse
 from mpsvm.solvers.program import SolverFailure
 
 Solve = Callable[[Array, Array], tuple[Array, Array]]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.solvers.matrices import Entries
+from mpsvm.solvers.entries import Entries
 
 
 class AbsoluteValues(NamedTuple):

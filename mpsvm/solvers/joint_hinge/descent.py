@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from mpsvm.matrices import column_sum_squares
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer
 from mpsvm.solvers.joint_hinge.loops import sweeps
 from mpsvm.solvers.joint_hinge.problem import JointProblem
 from mpsvm.solvers.linear_hinge.descent import ROW_OVERHEAD
 from mpsvm.solvers.linear_hinge.newton_system import LARGEST_ORDER
-from mpsvm.solvers.matrices import column_sum_squares
 from mpsvm.solvers.row_loops import as_csr_arrays
 
 WORK_BETWEEN_CHECKS = 2e8  # in products of an entry of X and a weight: a tenth of a second or so

@@ -9,13 +9,13 @@ import scipy.sparse as sp
 from scipy.optimize import brentq
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.matrices import column_sum_squares, is_better_dense, to_dense
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer
 from mpsvm.solvers.joint_hinge.loops import projected
 from mpsvm.solvers.joint_hinge.problem import JointProblem
 from mpsvm.solvers.linear_hinge.newton import MAX_ROUNDS, MAX_STEPS, first_sharpness
 from mpsvm.solvers.linear_hinge.newton_system import newton_step
-from mpsvm.solvers.matrices import column_sum_squares, is_better_dense, to_dense
 
 IDLE_ROUNDS = 8
 HELD = 1e100  # the ridge on the two-class system's own intercept, which is not wanted here

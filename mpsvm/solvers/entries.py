@@ -8,73 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array, Matrix
+from mpsvm.matrices import is_better_dense, to_dense, to_sparse
 
 BLOCK_ENTRIES = 2**20
-
-
-def is_better_dense(stored: int, shape: tuple[int, int]) -> bool:
-    """BLAS beats sparse products from about a quarter full, and on anything small."""
-    return shape[0] * shape[1] <= max(4 * stored, 100_000)
-
-
-def to_dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
-
-
-def to_sparse(matrix: Matrix) -> sp.csr_array:
-    """Several times faster than SciPy's own conversion, which goes by way of coordinates."""
-    if sp.issparse(matrix):
-        return matrix.tocsr()
-    is_stored = matrix != 0
-    position = np.flatnonzero(is_stored)
-    index = np.int32 if matrix.size < 2**31 else np.int64
-    starts = np.append(0, np.cumsum(is_stored.sum(axis=1))).astype(index)
-    columns = position.astype(index) % max(1, matrix.shape[1])
-    return sp.csr_array((matrix.ravel()[position], columns, starts), shape=matrix.shape)
-
-
-def submatrix(matrix: Matrix, rows: Array, columns: Array) -> Matrix:
-    """The block picked by two masks, in whichever format is faster to work with."""
-    if not sp.issparse(matrix):
-        if rows.all():
-            return matrix if columns.all() else matrix[:, columns]
-        return matrix[rows] if columns.all() else matrix[np.ix_(rows, columns)]
-    block = matrix if rows.all() else matrix[rows]
-    block = block if columns.all() else block[:, columns]
-    return block.toarray() if is_better_dense(block.nnz, block.shape) else block
-
-
-def column_sum_squares(matrix: Matrix, weight: Array | None = None) -> Array:
-    if sp.issparse(matrix):
-        return (np.ones(matrix.shape[0]) if weight is None else weight) @ matrix.power(2)
-    if weight is None:
-        return np.einsum("ij,ij->j", matrix, matrix)
-    return np.einsum("i,ij,ij->j", weight, matrix, matrix)
-
-
-def large_offsets(matrix: Matrix) -> Array:
-    """The mean of each column that is far from zero compared with its spread, and 0 for the others.
-
-    Such a column is nearly full, so subtracting these keeps a sparse matrix sparse.
-    """
-    rows = matrix.shape[0]
-    mean = np.ones(rows) @ matrix / max(1, rows)
-    return np.where(mean**2 * rows > 0.95 * column_sum_squares(matrix), mean, 0)
-
-
-def minus_row(matrix: Matrix, row: Array) -> Matrix:
-    if not row.any():
-        return matrix
-    if sp.issparse(matrix):
-        return matrix - sp.csr_array(np.ones((matrix.shape[0], 1))) @ sp.csr_array(row[None])
-    return matrix - row
-
-
-def scale_columns(matrix: Matrix, factor: Array) -> Matrix:
-    if not sp.issparse(matrix):
-        return matrix * factor
-    matrix = matrix.tocsr()
-    return sp.csr_array((matrix.data * factor[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
 
 
 def largest_by(index: Array, values: Array, size: int) -> Array:

@@ -1,0 +1,38 @@
+"""Check a solver's claim that a program has no solution. Badly scaled prices make solvers claim so wrongly."""
+
+import numpy as np
+
+from mpsvm.solvers.budget import Budget
+from mpsvm.solvers.duality import is_endless_descent, proves_infeasible
+from mpsvm.solvers.general import solve_with_clarabel, solve_with_highs
+from mpsvm.solvers.program import Answer, Program
+
+ACCURACY = 1e-6
+
+
+@np.errstate(all="ignore")  # a failed solve may leave any numbers at all
+def confirmed(program: Program, claimed: Answer, budget: Budget) -> Answer | None:
+    """Why there is no solution, with a ray that shows what is at fault, or None if the claim does not hold up."""
+    if refusal := infeasibility(program, claimed, budget):
+        return refusal
+    if claimed.claim == "unbounded" and is_endless_descent(program, claimed.x):
+        return claimed
+    found = solve_with_clarabel(program, ACCURACY, budget)
+    return found if found.claim == "unbounded" and is_endless_descent(program, found.x) else None
+
+
+@np.errstate(all="ignore")
+def infeasibility(program: Program, claimed: Answer, budget: Budget) -> Answer | None:
+    """Short of a proof, the constraints are solved alone: by Clarabel, and if that leaves doubt, by HiGHS."""
+    if claimed.claim == "infeasible" and proves_infeasible(program, claimed.u):
+        return claimed
+    constraints = program.without_objective()
+    found = solve_with_clarabel(constraints, ACCURACY, budget)
+    if found.claim == "infeasible" and proves_infeasible(program, found.u):
+        return found
+    if found.claim == "point" and not program.integer.any() and program.linear_excess(found.x).max(initial=0) < 1e-9:
+        return None
+    unproved = next((answer for answer in (found, claimed) if answer.claim == "infeasible"), None)
+    if not budget.spent and solve_with_highs(constraints.without_cones(), ACCURACY, budget).claim == "infeasible":
+        return unproved or Answer("infeasible", np.zeros_like(found.x), np.zeros_like(found.u))
+    return None if program.cones.all_linear else unproved  # HiGHS cannot speak for the cones
