@@ -1,16 +1,17 @@
 """Try solvers on a program until one's answer is certified."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from mpsvm.capacity import TooLarge
 from mpsvm.modelling.certificate import Certificate
+from mpsvm.modelling.refusals import confirmed, infeasibility
 from mpsvm.modelling.solver_choice import Solver
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.duality import is_endless_descent, proves_infeasible, with_exact_zeros
-from mpsvm.solvers.general import solve_with_clarabel
+from mpsvm.solvers.duality import with_exact_zeros
 from mpsvm.solvers.program import Answer, Program, SolverFailure
 
 Judge = Callable[[Program, Answer], tuple[float, float]]  # gives the gap and the violation
@@ -45,6 +46,10 @@ def best_answer(
     if not attempts:
         raise SolverFailure(f"No solver could solve the model ({'; '.join(failures)}). Try standardize=True.")
     answer, certificate = min(attempts, key=lambda attempt: attempt[1].error)
+    if certificate.violation > tol and not budget.spent:  # a solver may stall on a model that has no solution
+        with suppress(SolverFailure, TooLarge):
+            if refusal := infeasibility(program, answer, budget):
+                raise NoSolution(refusal)
     return answer, replace(certificate, status="time_limit") if budget.spent else certificate
 
 
@@ -57,7 +62,7 @@ def _answers(program: Program, solve: Solver, tol: float, budget: Budget) -> Ite
     unit = max(np.sqrt(prices.min() * prices.max()), 1e-4 * prices.max())
     answer = solve(program.in_units_of(unit), tol / 100, budget).scaled_by(unit)
     if answer.claim != "point":
-        if refusal := _confirmed(program.in_units_of(unit), answer, solve, budget):
+        if refusal := confirmed(program.in_units_of(unit), answer, budget):
             raise NoSolution(refusal)
         unit = 100 * prices.max()  # large prices are what misleads a solver
         answer = solve(program.in_units_of(unit), tol / 100, budget).scaled_by(unit)
@@ -77,23 +82,3 @@ def _tidied_first(program: Program, answer: Answer) -> Iterator[Answer]:
     if (tidied := with_exact_zeros(program, answer)) is not answer:
         yield tidied
     yield answer
-
-
-@np.errstate(all="ignore")  # a failed solve may leave any numbers at all
-def _confirmed(program: Program, refusal: Answer, solve: Solver, budget: Budget) -> Answer | None:
-    """Why there is no solution, with the ray that shows what is at fault, or None if `refusal` is a mistake.
-
-    Badly scaled prices make solvers refuse programs that have a solution. Clarabel gives a second opinion.
-    """
-    if refusal.claim == "infeasible" and proves_infeasible(program, refusal.u):
-        return refusal
-    constraints = program.without_objective()
-    found = solve_with_clarabel(constraints, 1e-6, budget)
-    if found.claim == "infeasible":
-        return found if not program.cones.all_linear or proves_infeasible(program, found.u) else None
-    if program.integer.any() and (found := solve(constraints, 1e-6, budget)).claim == "infeasible":
-        return found  # a search leaves no ray to check
-    if refusal.claim == "unbounded" and is_endless_descent(program, refusal.x):
-        return refusal
-    found = solve_with_clarabel(program, 1e-6, budget)
-    return found if found.claim == "unbounded" and is_endless_descent(program, found.x) else None

@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 
 import mpsvm
@@ -148,6 +149,19 @@ def test_a_false_refusal_is_not_passed_on(claim, monkeypatch):
 def test_far_apart_prices_do_not_make_a_soft_margin_infeasible():
     """Clarabel says that it is."""
     assert OneNormSVM(C=1e-9, solver="clarabel").fit(X * 1e-8, y).certificate_.violation < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("clf", [mpsvm.MaxMarginSVM(p=3), OneNormSVM(solver="highs"), TwoNormSVM(solver="clarabel")])
+def test_an_infeasible_model_is_named_though_its_ray_is_rough_or_its_solver_stalls(clf, seed):
+    X, y = make_moons(150, noise=0.3, random_state=seed)
+    with pytest.raises(InfeasibleError, match="use a finite C"):
+        clone(clf).set_params(C=np.inf).fit((X + 50 * (seed % 2)) * [1e-2, 1e3], y)
+
+
+def test_a_kernel_with_a_narrow_hard_margin_is_not_called_infeasible():
+    X, y = make_moons(300, noise=0.3, random_state=0)
+    assert OneNormSVM(kernel="rbf", basis=80, random_state=0, C=np.inf).fit(X, y).score(X, y) == 1
 
 
 def with_outlier(size):
