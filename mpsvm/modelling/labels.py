@@ -16,7 +16,7 @@ MANY_LABELS = 2000
 def label_array(y: Any) -> Array:
     """y as a vector. Numbers and truth values keep their type, where scikit-learn would make floats or refuse."""
     if isinstance(y, np.ma.MaskedArray):
-        y = y.astype(object).filled(np.nan)
+        y = np.ma.filled(y.astype(object), np.nan)
     elif isinstance(y, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         y = np.asarray(y)
     if not (isinstance(y, np.ndarray) and y.ndim == 1):

@@ -40,7 +40,7 @@ def as_numbers(estimator: Any, X: Any, reset: bool, dtype: Any) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         return X.to_numpy() if type(X) is pd.DataFrame else canonical(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     try:
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=dtype, ensure_all_finite=False)
     except (ValueError, TypeError) as error:
