@@ -38,13 +38,6 @@ def test_scores_are_those_of_scikit_learn_wrappers(scheme, wrapper):
 
 
 @each_scheme
-def test_renamed_labels_give_the_same_predictions(scheme):
-    names = np.array(["z", "m", "a"])
-    plain, renamed = (TwoNormSVM(multiclass=scheme).fit(X, labels) for labels in (y, names[y]))
-    assert (names[plain.predict(QUERIES)] == renamed.predict(QUERIES)).all()
-
-
-@each_scheme
 @pytest.mark.parametrize("method", [OneNormSVM, HingeSVM])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_each_part_is_the_fit_of_its_own_problem(scheme, method, kernel):

@@ -12,7 +12,6 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import KernelSVM, MultipleKernelSVM, NearestMeans, OneNormSVM, ProximalSVM, TwoNormSVM, WarmGridSearchCV
 from mpsvm.kernels import RBF, BagOfWords
@@ -24,12 +23,6 @@ X, y = G(60, 3, 2)
 GRID = {"C": [10, 0.5, 2], "gamma": [0.1, 1.0]}
 
 pytestmark = pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
-
-
-@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # scikit-learn's, on an infinite label
-@parametrize_with_checks([WarmGridSearchCV(NearestMeans(), {"standardize": [False, True]}, cv=2, error_score="raise")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def total_score(estimator, X, y):

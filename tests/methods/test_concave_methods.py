@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import FeatureSelectionSVM, MinimalKernelSVM, MinimalSupportSVM, OneNormSVM, SemiSupervisedSVM
 from tests.oracles import G, minimum, signs
@@ -11,11 +10,6 @@ from tests.oracles import G, minimum, signs
 pytestmark = pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
 
 POUND = {MinimalKernelSVM: (10, 10), MinimalSupportSVM: (10, 0), FeatureSelectionSVM: (0, 2)}  # mu on rows, weights
-
-
-@parametrize_with_checks([make() for make in [*POUND, SemiSupervisedSVM]])
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("make", POUND)

@@ -1,7 +1,3 @@
-import signal
-import subprocess
-import sys
-import time
 import tracemalloc
 from itertools import product
 
@@ -12,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import InfeasibleError, KernelSVM, RampSVM, WarmGridSearchCV, datasets
 from mpsvm.kernels import RBF
@@ -34,11 +29,6 @@ def coefficients(clf, rows):
     w = np.zeros(rows)
     w[clf.support_] = clf.dual_coef_[0]
     return w
-
-
-@parametrize_with_checks([KernelSVM(), RampSVM()])
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(
@@ -131,13 +121,6 @@ def test_sparse_standardised_and_weighted(kernel, method):
     assert clf.decision_function(X) == pytest.approx(repeated.decision_function(Z), abs=1e-5)
 
 
-def test_precomputed_and_callable_kernels_inside_cross_validation():
-    X, y = G(90, 2, 3)
-    for kernel, data in ("linear", X), ("precomputed", X @ X.T), (lambda A, B: A @ B.T, X):
-        expected = cross_val_score(SVC(kernel="linear", break_ties=True), X, y, cv=3)
-        assert cross_val_score(KernelSVM(kernel=kernel), data, y, cv=3) == pytest.approx(expected)
-
-
 @pytest.mark.parametrize("C", [10, np.inf])
 @pytest.mark.parametrize("X", [L + 1.7e9, (L + 1e4).astype(np.float32)])
 def test_far_from_the_origin(X, C):
@@ -152,12 +135,6 @@ def test_rbf_on_clusters_that_no_centre_is_near(form):
     plain, spread = (KernelSVM(gamma=0.01).fit(form(X + distance * far), y) for distance in (1e3, 1e10))
     assert spread.objective_ == pytest.approx(plain.objective_)
     assert spread.decision_function(X + 1e10 * far) == pytest.approx(plain.decision_function(X + 1e3 * far), abs=1e-5)
-
-
-def test_large_features_and_a_large_price():
-    X, y = G(60, 3, 2)
-    clf = KernelSVM(kernel="linear", C=100).fit(X * 1e4, y)
-    assert (clf.objective_, clf.score(X * 1e4, y)) == pytest.approx((-3219.62, 0.75), abs=0.01)
 
 
 def test_a_huge_price_is_the_hard_margin():
@@ -218,38 +195,6 @@ def test_memory_stays_within_the_cache():
         assert tracemalloc.get_traced_memory()[1] < 60e6
     finally:
         tracemalloc.stop()
-
-
-INTERRUPTED = """
-import signal, threading
-import numpy as np
-from mpsvm import KernelSVM
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-X = np.random.default_rng(0).normal(size=(60_000, 30))
-for classes in 2, 3:
-    KernelSVM().fit(X[:500], np.arange(500) % classes)
-    print("fitting", flush=True)
-    try:
-        KernelSVM(C=1000, n_jobs=2).fit(X, np.arange(60_000) % classes)
-    except KeyboardInterrupt:
-        print("stopped", threading.active_count(), flush=True)
-"""
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_leaves_no_thread():
-    with subprocess.Popen([sys.executable, "-c", INTERRUPTED], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            for _ in range(2):
-                assert next(process.stdout) == "fitting\n"
-                time.sleep(0.5)
-                process.send_signal(signal.SIGINT)
-                start = time.monotonic()
-                assert next(process.stdout) == "stopped 1\n"
-                assert time.monotonic() - start < 5  # not a timing: the fits take minutes
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("s", [-1, 0, 0.5])

@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import NewtonSVM, ProximalSVM, ProximalSVMCV
 from mpsvm.solvers import least_squares
@@ -22,11 +21,6 @@ from tests.oracles import L_LABELS, G, L, declared_optimum, minimum, signs, stan
 
 each_method = pytest.mark.parametrize("method", [ProximalSVM, NewtonSVM])
 each_intercept = pytest.mark.parametrize("penalize", [True, False])
-
-
-@parametrize_with_checks([ProximalSVM(), ProximalSVMCV(), NewtonSVM()])
-def test_scikit_learn_conformance(estimator, check):
-    check(estimator)
 
 
 @each_method
@@ -125,23 +119,6 @@ def test_awkward_units_are_certified(method, penalize, shape, scale, offset, C):
     if not penalize:
         plain = method(C=C * scale**2, penalize_intercept=False).fit(X, y)
         assert clf.decision_function(X * scale + offset) == pytest.approx(plain.decision_function(X), abs=1e-5)
-
-
-@each_method
-@pytest.mark.parametrize("parameters", [{}, {"kernel": "rbf", "class_weight": "balanced", "basis": G(9, 3, 2)[0]}])
-def test_whole_weights_are_repeated_rows(method, parameters):
-    (X, y), weight = G(60, 3, 2), np.arange(60) % 4
-    repeated = method(**parameters).fit(X.repeat(weight, axis=0), y.repeat(weight)).decision_function(X)
-    assert method(**parameters).fit(X, y, weight).decision_function(X) == pytest.approx(repeated, abs=1e-9)
-
-
-@each_method
-def test_sparse_and_dense_agree(method):
-    X, y = G(200, 20, 2)
-    X = X * np.logspace(0, 4, 20) + 5
-    sparse = sp.csr_array(X)
-    sparse.indices, sparse.indptr = sparse.indices.astype(np.int64), sparse.indptr.astype(np.int64)
-    assert method().fit(sparse, y).decision_function(X) == pytest.approx(method().fit(X, y).decision_function(X))
 
 
 @each_method

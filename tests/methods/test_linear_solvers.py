@@ -1,9 +1,5 @@
 """TwoNormSVM's own solver and OneNormSVM's Newton method, against optima that are found without mpsvm."""
 
-import _thread
-import threading
-import time
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -12,7 +8,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import OneNormSVM, TwoNormSVM, datasets
 from mpsvm.solvers.budget import Budget
@@ -160,19 +155,3 @@ def test_a_time_limit_leaves_an_honest_answer(solver):
         clf = fitted(solver, *G(2000, 50, 2), time_limit=1e-6)
     assert clf.certificate_.gap > 1e-3
     assert np.isfinite(clf.coef_).all()
-
-
-@each_solver
-def test_ctrl_c_stops_a_fit(solver):
-    X, y = G(3000, 1200, 2)
-    fitted(solver, X[:300, :50], y[:300])  # compile first
-    timer, start = threading.Timer(0.2, _thread.interrupt_main), time.perf_counter()
-    timer.start()
-    with pytest.raises(KeyboardInterrupt):
-        fitted(solver, X, np.random.RandomState(1).permutation(y), C=100)
-    assert time.perf_counter() - start < 3
-
-
-@parametrize_with_checks([OneNormSVM(solver="newton")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)

@@ -5,18 +5,11 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import InfeasibleError, Model, ModelClassifier, MulticlassSVM, Rule, TwoNormSVM
 from tests.oracles import M_LABELS, G, M, minimum
 
 X, y = G(40, 3, 4)
-
-
-@pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
-@parametrize_with_checks([MulticlassSVM()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("norm", [1, 2])

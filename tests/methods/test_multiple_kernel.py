@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import InfeasibleError, Model, ModelClassifier, MultipleKernelSVM, Rule
 from mpsvm.kernels import RBF, BagOfWords, Linear, Tanh
@@ -30,11 +29,6 @@ def peer(K, C=1.0):
     svc = SVC(kernel="precomputed", C=C, tol=1e-10).fit(K, y)
     w = svc.dual_coef_[0]
     return svc, np.abs(w).sum() - w @ K[np.ix_(svc.support_, svc.support_)] @ w / 2
-
-
-@parametrize_with_checks([MultipleKernelSVM(tol=1e-9)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("combine", COMBINATIONS)

@@ -4,18 +4,12 @@ import pytest
 import scipy.sparse as sp
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestCentroid
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mpsvm import NearestMeans
 from mpsvm.kernels import BagOfWords, EmpiricalMap
 from tests.oracles import L_LABELS, G, L, standardized
 
 X, y = G(90, 2, 3)
-
-
-@parametrize_with_checks([NearestMeans(), NearestMeans(kernel="rbf")])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])

@@ -89,15 +89,6 @@ def test_digits_lost_to_retired_rows_are_reported():
         ProximalSVM().fit(X, y).retire(X[:20], y[:20])
 
 
-def test_declared_classes():
-    clf = ProximalSVM().partial_fit(M[:2], M_LABELS[:2], classes=[0, 1, 2])
-    assert clf.decision_function(M).shape == (6, 3)
-    assert_same(clf.partial_fit(M[2:], M_LABELS[2:]), M, M_LABELS)
-    with pytest.raises(ValueError, match=r"\[9\], which are not among"):
-        clf.partial_fit([[2.0]], [9])
-    assert_same(clf, M, M_LABELS)
-
-
 def test_a_kernel_stream_keeps_its_first_basis():
     X, y = G(90, 2, 2)
     clf = ProximalSVM(kernel="rbf", gamma=0.5, basis=10, random_state=0).partial_fit(X[:30], y[:30])

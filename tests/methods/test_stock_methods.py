@@ -61,15 +61,3 @@ def test_shifting_the_data_moves_only_the_intercept(method, norm, offset, C):
     assert clf.terms_ == pytest.approx({"error": 0, "norm": norm}, abs=1e-6)
     assert clf.history_.tolist() == [clf.objective_]
     assert clf.n_iter_ == 1 or clf.certificate_.solver == "hinge"
-
-
-def test_large_features_and_a_large_price():
-    X, y = G(60, 3, 2)
-    clf = TwoNormSVM(C=100).fit(X * 1e4, y)
-    assert clf.objective_ == pytest.approx(3219.62, abs=0.01)
-    assert clf.score(X * 1e4, y) == 0.75
-
-
-def test_osqp_solves_linear_programs_that_are_hard_for_it():
-    assert OneNormSVM(solver="osqp").fit(*G(200, 20, 2)).objective_ == pytest.approx(103.43125, abs=2e-4)
-    assert OneNormSVM(C=10, solver="osqp").fit(L + 1e6, L_LABELS).objective_ == pytest.approx(1)

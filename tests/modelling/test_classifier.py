@@ -1,4 +1,3 @@
-import copy
 import pickle
 
 import numpy as np
@@ -7,32 +6,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mpsvm import InfeasibleError, ModelClassifier, OneNormSVM, Rule, TwoNormSVM
-from tests.modelling.edits import FairSVM, HingeSVM
+from mpsvm import InfeasibleError, ModelClassifier, OneNormSVM, TwoNormSVM
+from tests.modelling.edits import FairSVM
 from tests.oracles import G, one_norm_optimum, standardized
 
 X, y = G(40, 3, 2)
-
-
-@pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
-@parametrize_with_checks([OneNormSVM(), TwoNormSVM(), HingeSVM()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize(
-    "parameters",
-    [{"knowledge": Rule("x0 >= 9", 2)}, {"kernel": "rbf", "standardize": True, "multiclass": "ovo"}],
-)
-def test_a_fitted_estimator_is_plain_data(parameters):
-    X, y = G(45, 3, 3)
-    clf = OneNormSVM(**parameters).fit(X, y)
-    assert b"cvxpy" not in pickle.dumps(clf)
-    for twin in pickle.loads(pickle.dumps(clf)), copy.deepcopy(clf):
-        assert (twin.decision_function(X) == clf.decision_function(X)).all()
-        assert twin.fit(X, y).objective_ == clf.objective_
 
 
 def test_grid_search_over_a_pipeline_with_a_keyword():

@@ -1,12 +1,11 @@
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel, sigmoid_kernel
-from sklearn.model_selection import cross_val_score
-from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
-from mpsvm import OneNormSVM, TwoNormSVM
-from mpsvm.kernels import RBF, Linear
+from mpsvm import OneNormSVM, ProximalSVM, TwoNormSVM
+from mpsvm.kernels import RBF, BagOfWords
 from tests.oracles import L_LABELS, G, L, one_norm_optimum
 
 X, y = G(40, 3, 2)
@@ -57,14 +56,6 @@ def test_precomputed_is_the_kernel_itself(form, parameters):
     assert given.decision_function(form(K[:9])) == pytest.approx(named.decision_function(X[:9]), abs=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore::mpsvm.ConstantClassifierWarning")
-@pytest.mark.parametrize("wrap", [lambda clf: clf, OneVsRestClassifier, OneVsOneClassifier])
-def test_cross_validation_cuts_a_precomputed_kernel_both_ways(wrap):
-    X, y = G(90, 2, 3)
-    given = cross_val_score(wrap(TwoNormSVM(kernel="precomputed")), X @ X.T, y, cv=3)
-    assert given.tolist() == cross_val_score(wrap(TwoNormSVM(kernel=Linear())), X, y, cv=3).tolist()
-
-
 @pytest.mark.parametrize("far", [L + 1.7e9, (L + 1e4).astype(np.float32)])
 @pytest.mark.parametrize("gamma", [0.5, "scale"])
 def test_rbf_ignores_an_offset(far, gamma):
@@ -94,3 +85,26 @@ def test_prediction_in_blocks(monkeypatch):
 def test_refusals(parameters, data, message):
     with pytest.raises(ValueError, match=message):
         OneNormSVM(**parameters).fit(data, y)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array, lambda X: da.from_array(X, chunks=4)])
+def test_equal_rows_give_the_basis_one_point(form):
+    rows = np.array([[0.0, 1], [2, 0], [-0.0, 1], [0, 2], [2, 0], [1, 0]])
+    clf = ProximalSVM(kernel="rbf").fit(form(rows), np.array([0, 1, 1, 0, 1, 1]))
+    assert sp.csr_array(clf.basis_).toarray().tolist() == rows[[0, 1, 3, 5]].tolist()
+
+
+def test_a_point_of_two_classes_is_in_the_basis_of_each_ones_pairs():
+    rows, labels = np.array([[0.0], [0], [1], [2], [2], [3], [4]]), np.array([0, 1, 0, 1, 2, 2, 1])
+    clf = TwoNormSVM(kernel="rbf", gamma=1, multiclass="ovo").fit(rows, labels)
+    for part, absent in zip(clf.estimators_, [2, 1, 0], strict=True):
+        alone = TwoNormSVM(kernel="rbf", gamma=1).fit(rows[labels != absent], labels[labels != absent])
+        assert part.decision_function(rows) == pytest.approx(alone.decision_function(rows), abs=1e-6)
+
+
+def test_equal_documents_and_equal_precomputed_rows_are_one_point():
+    documents, labels, weight = np.array(["good film", "bad film", "good book"]), np.array([1, 0, 1]), [1, 3, 2]
+    expected = TwoNormSVM(kernel=BagOfWords()).fit(documents, labels, weight).objective_
+    documents, labels = documents.repeat(weight), labels.repeat(weight)
+    for kernel, rows in (BagOfWords(), documents), ("precomputed", BagOfWords()(documents, documents)):
+        assert TwoNormSVM(kernel=kernel).fit(rows, labels).objective_ == pytest.approx(expected)

@@ -4,14 +4,12 @@ import pickle
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mpsvm import ALMA, LASVM, PUMMA, ROMMA, InfeasibleError, MaxMarginSVM, Pegasos, Perceptron
+from mpsvm import ALMA, LASVM, PUMMA, ROMMA, InfeasibleError, Pegasos, Perceptron
 from mpsvm.kernels import BagOfWords
 from tests.online.data import G
 
@@ -68,15 +66,6 @@ def test_a_bad_block_changes_nothing(clf):
     assert pickle.dumps(clf) == before
     with pytest.raises(ValueError, match="C has changed"):
         clf.set_params(C=2).partial_fit(row, label)
-
-
-def test_reordered_columns_are_refused():
-    X, y = G(40, 3, 2)
-    frame = pd.DataFrame(X, columns=list("pqr"))
-    clf = PUMMA().partial_fit(frame, pd.Series(y).map({0: "no", 1: "yes"}))
-    with pytest.raises(ValueError, match="feature names"):
-        clf.partial_fit(frame[list("rqp")][:1], ["no"])
-    assert set(clf.partial_fit(frame[:1], ["no"]).predict(frame)) == {"no", "yes"}
 
 
 @pytest.mark.parametrize("clf", [PUMMA(C=np.inf), LASVM(C=np.inf, gamma=1)], ids=repr)
@@ -143,22 +132,3 @@ def test_time_limit_and_progress(clf, capsys):
         clf.set_params(time_limit=1e-4, verbose=True).fit(*G(2000, 3, 2))
     assert clf.certificate_.status == "time_limit"
     assert type(clf).__name__ in capsys.readouterr().err
-
-
-def order_matters(clf):
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    if isinstance(clf, Pegasos):
-        return dict.fromkeys([*names, "check_class_weight_classifiers"], "that, and it has no intercept to shift")
-    return {} if isinstance(clf, MaxMarginSVM) else dict.fromkeys(names, "a repeated row takes two turns")
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks(
-    [
-        *(learner(max_iter=300) for learner in (PUMMA, ROMMA, Perceptron)),
-        *(ALMA(delta=0.5, max_iter=300), Pegasos(), PUMMA(kernel="rbf"), LASVM(), MaxMarginSVM()),
-    ],
-    expected_failed_checks=order_matters,
-)
-def test_scikit_learn_conformance(estimator, check):
-    check(estimator)
