@@ -36,7 +36,8 @@ def solve_with_clarabel(program: Program, accuracy: float, budget: Budget) -> An
     settings.verbose = False
     settings.max_threads = 1  # as for BLAS: by default it takes every core, whatever n_jobs says
     # An interior-point method reaches zeros only in the limit, so it goes further than the objective needs.
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy * 1e-3
+    # Asked for more than 1e-11, it can walk away from the optimum again.
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = max(accuracy * 1e-3, 1e-11)
     cone_list = [
         clarabel.ZeroConeT(cones.zero),
         clarabel.NonnegativeConeT(cones.nonnegative),

@@ -59,5 +59,8 @@ def run(highs: highspy.Highs, budget: Budget, linear: bool = True) -> highspy.Hi
     highs.setCallback(poll, None)
     for kind in "Simplex", "Ipm", "Mip":
         highs.startCallback(getattr(highspy.cb.HighsCallbackType, f"kCallback{kind}Interrupt"))
+    highs.startCallback(highspy.cb.HighsCallbackType.kHighsCallbackQpInterrupt)  # type: ignore[attr-defined]
+    # Its QP solver can cycle for ever. A sound solve takes about one iteration for each row and column.
+    highs.setOptionValue("qp_iteration_limit", 1000 + 20 * (highs.getNumRow() + highs.getNumCol()))
     budget.run_native(highs.run)
     return highs.getModelStatus()

@@ -240,6 +240,8 @@ STOPPED = {
     "ramp": mpsvm.RampSVM(s=0),
     "kernels": mpsvm.MultipleKernelSVM(),
     "linearisation": mpsvm.FeatureSelectionSVM(),
+    "joint hinge": mpsvm.MulticlassSVM(),
+    "margin": mpsvm.MaxMarginSVM(),
     "lasvm": mpsvm.LASVM(max_iter=5, random_state=0),
 }
 

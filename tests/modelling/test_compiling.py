@@ -169,6 +169,11 @@ def test_a_tangent_touches_a_concave_term_and_lies_above_it(steps, seed):
         assert tangent.objective(x) >= value_at(x) - 1e-9
 
 
+def test_a_sum_of_a_number_and_a_single_entry_is_split():
+    v = cp.Variable(1, value=[0.5])
+    assert not Compiled([cp.sum((cp.abs(v[0]) - cp.square(v)) / 2)], []).is_convex
+
+
 def test_an_atom_without_a_slope_is_named():
     w = cp.Variable((4, 3), value=SQUARE[:, :3])
     with pytest.raises(ValueError, match="real in a concave term has no slope"):

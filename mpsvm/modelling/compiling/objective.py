@@ -36,12 +36,12 @@ def price_and_priced(expression: Any) -> tuple[Array, cp.Expression] | None:
 def priced_parts(node: Any, price: Array) -> list[Part]:
     """``sum(price * node)`` as a sum over its arguments, if `node` only adds or prices them. Else nothing."""
     args, each = node.args, price.item() if node.size == 1 else price
-    if isinstance(node, AddExpression) and all(arg.shape == node.shape for arg in args):
-        return [(arg, price) for arg in args]
+    if isinstance(node, AddExpression) and all(arg.size == node.size for arg in args):
+        return [(arg, price.reshape(arg.shape)) for arg in args]
     if product := price_and_priced(node):
         return [(product[1], np.asarray(each * product[0]))]
-    if isinstance(node, DivExpression) and args[0].shape == node.shape and not args[1].variables():
-        return [(args[0], np.asarray(price / to_dense(value_of(args[1]))))]
+    if isinstance(node, DivExpression) and args[0].size == node.size and not args[1].variables():
+        return [(args[0], np.reshape(price / to_dense(value_of(args[1])), args[0].shape))]
     if isinstance(node, NegExpression):
         return [(args[0], np.asarray(-price))]
     return [(args[0], np.full(args[0].shape, each))] if isinstance(node, Sum) and node.size == 1 else []
