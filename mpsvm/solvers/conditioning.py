@@ -87,6 +87,8 @@ def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:
     feature_size = np.where(feature_size > 0, np.maximum(feature_size, 1e-8 * typical), typical)
     inputs = matrix.inputs
     weight_size = largest_by(inputs.column, np.abs(inputs.value) * feature_size[inputs.row], columns)
+    if not len(inputs):
+        weight_size = _sizes_of_written_data(direct, columns)
     weight_size[program.integer] = 1
     size = np.abs(direct.value)
 
@@ -105,6 +107,14 @@ def _scales(program: Program, feature_size: Array) -> tuple[Array, Array]:
     other_scale = _reciprocal(largest_by(direct.row, size * column_scale[direct.column], rows))
     other_scale[conic] = 1
     return np.where(row_size > 0, row_scale, other_scale), column_scale
+
+
+def _sizes_of_written_data(direct: Entries, columns: int) -> Array:
+    """``X @ W`` is written out among the other entries. The size of each long column of mostly large ones, else 0."""
+    large = direct[np.abs(direct.value) > 1e3]
+    counts = np.bincount(large.column, minlength=columns)
+    exponents = np.bincount(large.column, np.frexp(large.value)[1], columns) / np.maximum(counts, 1)
+    return np.where((counts >= 4) & (2 * counts > np.bincount(direct.column, minlength=columns)), 2**exponents, 0)
 
 
 def _reciprocal(size: Array) -> Array:

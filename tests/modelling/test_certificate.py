@@ -215,6 +215,17 @@ def test_a_cone_binds_in_any_units(scale):
         fit(lambda w, scale: cp.norm(w) <= 2 * w[0] / 3 - 0.1 / scale, scale)
 
 
+@pytest.mark.parametrize("norm", [1, 2])
+def test_a_joint_model_has_its_optimum_on_huge_features(norm):
+    """Its data is not kept apart, so its scale must be read from the matrix. Else a tiny optimum passes for zero."""
+    (X, y), scale = G(12, 15, 3), 1e8
+    plain = mpsvm.MulticlassSVM(norm=norm, solver="clarabel").fit(X, y)
+    scaled = clone(plain).set_params(C=scale**-norm).fit(X * scale, y)
+    assert scaled.objective_ * scale**norm == pytest.approx(plain.objective_)
+    hard = clone(plain).set_params(C=1e3 * scale**-norm).fit(X * scale, y)
+    assert hard.objective_ * scale**norm == pytest.approx(plain.set_params(C=1e3).fit(X, y).objective_)
+
+
 def test_a_model_that_only_its_concave_term_bounds_is_solved():
     v = cp.Variable(nonneg=True)
     clf = Edited(terms=lambda w, b: {"reward": -v, "cost": cp.square(v) + cp.sqrt(v + 1)}).fit(X, y)
