@@ -1,6 +1,9 @@
-"""The errors and warnings that are particular to mpsvm."""
+"""The errors and warnings that are particular to mpsvm, and how a message lists and suggests names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from typing import Any
 
 
 class InfeasibleError(ValueError):
@@ -17,3 +20,14 @@ class UnboundedError(ValueError):
 
 class ConstantClassifierWarning(UserWarning):
     """Every weight is zero, so the classifier gives every input the same label."""
+
+
+def listed(names: Iterable[Any], most: int = 12) -> str:
+    shown = [repr(name)[:60] for name in islice(names, most + 1)]
+    return ", ".join(shown[:most]) + " and more" * (len(shown) > most)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    folded = {other.casefold(): other for other in known}
+    near = get_close_matches(name.casefold(), folded, n=1)
+    return f"Did you mean {folded[near[0]]!r}? " if near else ""

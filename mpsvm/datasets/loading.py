@@ -1,12 +1,12 @@
 """From the name of a data set to its checked arrays."""
 
-from difflib import get_close_matches
 from pathlib import Path
 
 from sklearn.utils import Bunch
 
 from mpsvm.datasets.catalogue import CATALOGUE, DataSet
 from mpsvm.datasets.sources import contents_of
+from mpsvm.errors import suggestion
 
 RULES_FOLDER = Path(__file__).with_name("rules")
 
@@ -55,8 +55,7 @@ def load(name: str) -> Bunch:
 def _look_up(name: str) -> DataSet:
     if name in CATALOGUE:
         return CATALOGUE[name]
-    near = get_close_matches(str(name).lower(), CATALOGUE, n=1)
-    hint = f"Did you mean {near[0]!r}?" if near else f"The names are {', '.join(names())}."
+    hint = suggestion(str(name), CATALOGUE).strip() or f"The names are {', '.join(names())}."
     raise ValueError(f"There is no data set named {name!r}. {hint}")
 
 

@@ -1,21 +1,21 @@
 """From rules, which name features and classes, to regions, which index them."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpsvm.errors import InfeasibleError
+from mpsvm.errors import InfeasibleError, suggestion
 from mpsvm.knowledge.formula import Formula
 from mpsvm.knowledge.geometry import find_point
 from mpsvm.knowledge.parser import Branch, Indicator, Inequality
 from mpsvm.knowledge.region import Region, describe_point
 from mpsvm.knowledge.rule import Rule, as_rules, mention
-from mpsvm.knowledge.spelling import shorten
+from mpsvm.knowledge.spelling import QUOTED, shorten
 
 Bounds = tuple[ArrayLike | None, ArrayLike | None]
 Domain = Bounds | Mapping[str, Bounds | str] | None
@@ -161,6 +161,7 @@ def _sides(bounds: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _check_features(rule: Rule, columns: Mapping[Hashable, int], count: int) -> None:
     if rule.width is None:
+        _refuse_name_as_arithmetic(rule, columns)
         if unknown := {name for name in _names(rule) if name not in columns}:
             name = min(unknown, key=lambda name: (not _categories(name, columns), name))  # colour, in colour == red
             raise _unknown_feature(f"The rule {mention(rule)}", name, columns)
@@ -169,6 +170,19 @@ def _check_features(rule: Rule, columns: Mapping[Hashable, int], count: int) -> 
             f"In the rule {mention(rule)}, B has {rule.width} columns, but there are {count} features. "
             "Give B one column per feature."
         )
+
+
+def _refuse_name_as_arithmetic(rule: Rule, columns: Mapping[Hashable, int]) -> None:
+    """Without backquotes, the feature `dose-1` would be read as the feature dose, less 1."""
+    bare = re.sub(QUOTED, "`", rule.text)
+    if not (symbols := set(bare) & set("+-*/(")):
+        return
+    for name in (name for name in map(str, columns) if not symbols.isdisjoint(name) and name in bare):
+        if any(map(str.isalpha, name)) and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare):
+            raise ValueError(
+                f"The rule {mention(rule)} reads the feature {name!r} as arithmetic. Write `{name}`, in backquotes; "
+                "or, if arithmetic is meant, space it differently."
+            )
 
 
 def _unknown_feature(subject: str, name: Hashable, columns: Mapping[Hashable, int]) -> ValueError:
@@ -180,11 +194,9 @@ def _unknown_feature(subject: str, name: Hashable, columns: Mapping[Hashable, in
         )
     if column in columns:
         return ValueError(f"{subject} compares {column!r} with text, but it holds numbers. Leave the quotes out.")
-    name, known = column, {str(feature).casefold(): feature for feature in columns}
-    near = get_close_matches(str(name).casefold(), known, n=1)
-    suggestion = f"Did you mean {known[near[0]]!r}? " if near else ""
+    near = suggestion(str(column), map(str, columns))
     return ValueError(
-        f"{subject} names the unknown feature {name!r}. {suggestion}The {len(columns)} features are "
+        f"{subject} names the unknown feature {column!r}. {near}The {len(columns)} features are "
         f"{shorten(', '.join(map(str, columns)))}. In a rule, an unusual name goes in backquotes."
     )
 

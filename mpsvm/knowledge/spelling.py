@@ -11,6 +11,7 @@ QUOTED = f"{BACKQUOTED}|{TEXT}"
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 BARE_NAME = rf"(?<![{_LETTER}0-9.])[{_LETTER}][{_LETTER}0-9.]*"
 
+_TRUTHS = {"true": "1", "false": "0"}  # after ==, for a column of them
 _PLAIN_SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "—": "-", "‑": "-", "≤": "<=", "⩽": "<=", "≥": ">=", "⩾": ">=", "≠": "!=", "×": "*"}
 )
@@ -61,6 +62,8 @@ def mask_names(text: str) -> tuple[str, dict[str, str]]:
             raise ValueError(f"write {word!r} in lower case, or in backquotes if it is a feature's name")
         if word.lower() in ("inf", "infinity", "nan", "np.inf", "np.nan", "∞"):
             raise ValueError(f"{word!r} is not finite; leave an open side out, or use backquotes if it is a feature")
+        if word.lower() in _TRUTHS and text[: match.start()].rstrip().endswith("=="):
+            return _TRUTHS[word.lower()]
         placeholder = f"_{len(spellings)}_"
         spellings[placeholder] = word
         return f" {placeholder} "
