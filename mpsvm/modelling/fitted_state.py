@@ -89,6 +89,7 @@ def store(
     support = np.zeros(len(data.given_labels), bool)
     for p, (part, sides, solution) in enumerate(zip(parts, code.T, solutions, strict=True)):
         part.classes_ = np.array([False, True]) if sides.all() else data.classes[sides != 0]
+        vars(part).pop("_parent_callback_ctx", None)  # a search lends it to the whole, and takes it back only there
         part._code, part.knowledge = _TWO_CLASSES, None  # the rules' labels are not this part's
         share_function(estimator, p, part)
         is_own = np.append(sides != 0, sides.all())[data.given_labels]

@@ -85,6 +85,13 @@ def test_a_loaded_stream_retires_merges_and_notices_a_changed_setting(path):
         again(mpsvm.PUMMA().partial_fit(X, y).set_params(C=3), path).partial_fit(X, y)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_search_leaves_nothing_of_its_own_in_the_two_class_fits(path):
+    labels = np.arange(len(y)) % 3
+    best = mpsvm.WarmGridSearchCV(ProximalSVM(), {"C": [1, 2]}, cv=2).fit(X, labels).best_estimator_
+    assert_same(clone(best).fit(X, labels), again(best, path))
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_the_files_of_format_1_still_open(name):
     path = FOLDER / f"{name}.mpsvm"
