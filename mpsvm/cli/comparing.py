@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from mpsvm.cli.data import TrainingData
 from mpsvm.cli.fitting import Report, tuned
-from mpsvm.cli.models import estimators_for, grids_for
+from mpsvm.cli.models import estimators_for, grids_for, takes_keyword
 from mpsvm.cli.options import Problem, Reading
 from mpsvm.cli.rules import takes_rules, with_rules
 from mpsvm.cli.terminal import progress
@@ -55,7 +55,8 @@ def compare(
     entries = [entry for entry in entries if len(entry.accuracies) == folds]
 
     about_data, record = data.described()
-    baseline = max(data.counts.values()) / len(rows)
+    sizes = np.bincount(rows.labels.codes, rows.per_row.get("sample_weight"))  # weighted, as the accuracies are
+    baseline = float(sizes.max() / sizes.sum())
     parameters = "nested: chosen in each training fold" if any(entry.choices for entry in entries) else "fixed"
     heading = (
         f"Accuracy on {folds} stratified folds (seed {seed}), with its standard error. Parameters are {parameters}."
@@ -82,6 +83,7 @@ def _run_fold(entry: Entry, data: TrainingData, train: Rows, test: Rows) -> None
     coding = data.coding.measured_on(train)
     clf = with_rules(clone(entry.estimator), entry.rules, coding, data.problem.domain)
     X, y, keywords = data.arguments(train, coding)
+    keywords = {name: value for name, value in keywords.items() if takes_keyword(clf, name)}
     clf = tuned(clf, entry.choices, X, y, keywords) if entry.choices else clf.fit(X, y, **keywords)
     weight = test.per_row.get("sample_weight")
     entry.accuracies.append(float(clf.score(coding.filled(test), targets(test, data.classes), weight)))

@@ -4,11 +4,9 @@ import codecs
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mpsvm.capacity import require_memory
 from mpsvm.cli.options import Problem, Reading, pairs
@@ -132,24 +130,9 @@ def dialect_of(reading: Reading) -> Dialect:
 def blocks_like(coding: AnyCoding, path: Path, reading: Reading, also: Sequence[str] = ()) -> Iterator[Any]:
     """The blocks of a file that has the training file's columns, and `also` others."""
     if isinstance(coding, Coding):
-        return read_table(path, dialect_of(reading), [*coding.categories, *also])
+        dialect = dialect_of(reading)  # a mark such as -999 that was missing in training must not become a number
+        dialect = replace(dialect, na=(*coding.na, *dialect.na), follows_commas=coding.decimal == ",")
+        return read_table(path, dialect, [*coding.categories, *also])
     if also or format_suffix(path) in TABLE_SUFFIXES:
         raise ValueError("The model was fitted on a LIBSVM file, so it needs another, and has no columns to --keep.")
     return read_libsvm(path)
-
-
-def coding_record(coding: AnyCoding) -> dict[str, Any]:
-    return {"libsvm" if isinstance(coding, SparseCoding) else "table": asdict(coding)}
-
-
-def saved_coding(metadata: dict[str, Any], clf: Any) -> AnyCoding:
-    """The coding that `fit` saved. A model that was saved from Python has its features' names, or x0, x1, ..."""
-    try:
-        if "table" in metadata:
-            return Coding(**metadata["table"])
-        if "libsvm" in metadata:
-            return SparseCoding(**metadata["libsvm"])
-    except TypeError:
-        pass  # the metadata is the user's own
-    names = getattr(clf, "feature_names_in_", np.char.add("x", np.arange(clf.n_features_in_).astype(str)))
-    return Coding("", {}, {str(name): [] for name in names}, {}, [])

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mpsvm.cli.data import TrainingData, coding_record
+from mpsvm.cli.data import TrainingData
 from mpsvm.cli.models import estimators_for, grids_for
 from mpsvm.cli.options import Problem, Reading
+from mpsvm.cli.record import Record
 from mpsvm.cli.rules import describe_domain, rules_of, with_rules
 from mpsvm.errors import ConstantClassifierWarning
-from mpsvm.files.saved import save
+from mpsvm.files.saved import is_saved_model, save
 from mpsvm.knowledge import read_rules
 from mpsvm.modelling.special import why_not_special
 from mpsvm.special.stream import MOST_COLUMNS, LearnsIncrementally
@@ -25,6 +26,8 @@ Report = tuple[str, dict[str, Any]]  # for people, and for --json
 def fit_and_report(
     problem: Problem, reading: Reading, model: str, grid: list[str] | None, output: Path | None
 ) -> Report:
+    if output and output.is_file() and output.stat().st_size and not is_saved_model(output):
+        raise ValueError(f"{output} is not a saved model, and would be lost. Give -o another name, or delete it.")
     [estimator] = estimators_for([model], problem)
     [choices] = grids_for([estimator], grid)
     rules = read_rules(problem.rules) if problem.rules else []
@@ -38,11 +41,11 @@ def fit_and_report(
     else:
         X, y, keywords = data.arguments(data.whole(), data.coding)
         clf = tuned(clf, choices, X, y, keywords) if choices else _fit_with_progress(clf, X, y, keywords)
-        accuracy = clf.score(X, y)
+        accuracy = clf.score(X, y, keywords.get("sample_weight"))
     (about_data, record), summary = data.described(), clf.summary()
     if output:
         has_own_domain = getattr(estimator, "domain", None) is not None
-        save(clf, output, coding_record(data.coding) | ({} if has_own_domain else {"bounds": problem.domain or []}))
+        save(clf, output, Record(data.coding, None if has_own_domain else problem.domain or []).as_metadata())
 
     closing = [describe_domain(clf.domain)] if rules_of(clf) else []
     if not all(verdict.holds for verdict in summary.rules) and clf.knowledge_weight != np.inf:

@@ -14,8 +14,9 @@ from typing import Any
 import mpsvm
 from mpsvm.cli.options import Problem, pairs
 from mpsvm.cli.terminal import USER_MODULE
-from mpsvm.files.tables import listed, suggestion
+from mpsvm.errors import listed, suggestion
 from mpsvm.modelling.predictor import Predictor
+from mpsvm.modelling.training_set import formulate_keywords
 
 PUBLIC: list[str] = vars(mpsvm)["__all__"]
 DEFAULTS = {"standardize": True, "random_state": 0}
@@ -74,21 +75,29 @@ def _own_class(path: Path, class_name: str | None) -> Any:
 
 def estimators_for(models: Sequence[str], problem: Problem) -> list[Any]:
     """Each model with those of the settings that it has."""
-    estimators = [model_class(model)() for model in models]
     values = {name: parse_value(text) for name, text in pairs(problem.settings, "--set", "--set C=10").items()}
+    estimators = [_created(model_class(model), values) for model in models]
     _check_names(values, estimators, "--set")
     if "knowledge" in values:
         raise ValueError("Rules come from a file: give --rules FILE.")
     if values.get("domain", ()) is None:
         raise ValueError("The domain is the data's range by default. For an unbounded one, give --domain : instead.")
+    _check_keywords(estimators, problem)
     for estimator in estimators:
-        _check_per_row(estimator, problem)
         declared = {name for cls in type(estimator).__mro__ if _is_own(cls) for name in vars(cls)}  # these stand
         defaults = {name: value for name, value in DEFAULTS.items() if name not in declared}
         if values.get("kernel", estimator.kernel) == "precomputed":
             defaults.pop("standardize", None)
         estimator.set_params(**_known(defaults | values, estimator))
     return estimators
+
+
+def _created(cls: Any, values: dict[str, Any]) -> Any:
+    parameters = inspect.signature(cls).parameters.values()
+    required = [p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
+    if absent := [name for name in required if name not in values]:
+        raise ValueError(f"{cls.__name__}'s parameter {absent[0]} has no default. Give --set {absent[0]}=VALUE.")
+    return cls(**{name: values[name] for name in required})
 
 
 def grids_for(estimators: Sequence[Any], grid: list[str] | None) -> list[dict[str, list[Any]]]:
@@ -134,13 +143,27 @@ def _parse_values(text: str) -> list[Any]:
     return list(values) if isinstance(values, list | tuple) else [values]
 
 
-def _check_per_row(estimator: Any, problem: Problem) -> None:
-    parameters = inspect.signature(estimator.formulate).parameters if hasattr(estimator, "formulate") else {}
+def takes_keyword(estimator: Any, name: str) -> bool:
+    return name == "sample_weight" or not formulate_keywords(estimator).keys().isdisjoint([name, "**"])
+
+
+def _check_keywords(estimators: Sequence[Any], problem: Problem) -> None:
+    def option(name: str) -> str:
+        return "--unlabeled FILE" if name == "X_unlabeled" else f"--per-row {name}=COLUMN"
+
     given = [*pairs(problem.per_row, "--per-row", "--per-row group=sex"), *["X_unlabeled"] * bool(problem.unlabeled)]
-    for name, parameter in list(parameters.items())[3:]:
-        if parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL and name not in given:
-            option = "--unlabeled FILE" if name == "X_unlabeled" else f"--per-row {name}=COLUMN"
-            raise ValueError(f"{type(estimator).__name__}.formulate needs {name!r}. Give {option}.")
+    for name in given:
+        if not any(takes_keyword(estimator, name) for estimator in estimators):
+            cure = "Try --model semi-supervised." if name == "X_unlabeled" else "Rows' weights are sample_weight."
+            raise ValueError(f"{option(name)}: {name!r} is no parameter of formulate in {_owners(estimators)}. {cure}")
+    for estimator in estimators:
+        for name, is_required in formulate_keywords(estimator).items():
+            if is_required and name not in given:
+                raise ValueError(f"{type(estimator).__name__}.formulate needs {name!r}. Give {option(name)}.")
+
+
+def _owners(estimators: Sequence[Any]) -> str:
+    return " or ".join(dict.fromkeys(type(estimator).__name__ for estimator in estimators))
 
 
 def _is_own(cls: type) -> bool:
@@ -155,8 +178,7 @@ def _known(values: dict[str, Any], estimator: Any) -> dict[str, Any]:
 def _check_names(values: dict[str, Any], estimators: Sequence[Any], option: str) -> None:
     known = sorted({name for estimator in estimators for name in estimator.get_params(deep=False)})
     if unknown := [name for name in values if name not in known]:
-        owners = " or ".join(dict.fromkeys(type(estimator).__name__ for estimator in estimators))
         raise ValueError(
-            f"{option} {unknown[0]} is no parameter of {owners}. {suggestion(unknown[0], known)}"
+            f"{option} {unknown[0]} is no parameter of {_owners(estimators)}. {suggestion(unknown[0], known)}"
             f"The parameters are {', '.join(known)}."
         )

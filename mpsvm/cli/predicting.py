@@ -9,6 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -18,12 +19,16 @@ import scipy.sparse as sp
 
 from mpsvm.arrays import Array
 from mpsvm.atomic import atomic_write
-from mpsvm.cli.data import AnyCoding, blocks_like, saved_coding
+from mpsvm.cli.data import AnyCoding, blocks_like
 from mpsvm.cli.options import Reading
+from mpsvm.cli.record import read_record
 from mpsvm.cli.terminal import progress, tell
+from mpsvm.errors import listed
+from mpsvm.files.cells import Block
+from mpsvm.files.coding import Coding
 from mpsvm.files.rows import Rows, classes_of
-from mpsvm.files.saved import load_predictor, read_metadata
-from mpsvm.files.tables import listed, plain_name
+from mpsvm.files.saved import is_saved_model, load_predictor
+from mpsvm.files.tables import plain_name
 from mpsvm.modelling.sections import printable
 
 Column = tuple[list[Any], Array]  # distinct values, and each row's index among them, or -1 for none
@@ -32,8 +37,12 @@ Column = tuple[list[Any], Array]  # distinct values, and each row's index among 
 def write_predictions(
     model: Path, data: Path, reading: Reading, keep: list[str], scores: bool, as_json: bool, output: Path | None
 ) -> None:
+    if output and output.is_file() and is_saved_model(output):
+        raise ValueError(f"{output} is a saved model, and would be lost. Give -o another name.")
     clf = load_predictor(model)
-    coding, keep = saved_coding(read_metadata(model), clf), list(map(plain_name, keep))
+    coding, keep = read_record(model, clf).coding, list(map(plain_name, keep))
+    if isinstance(coding, Coding):  # in Python, a frame's names may have had padding, which reading a table removes
+        coding = replace(coding, categories={plain_name(name): each for name, each in coding.categories.items()})
     spellings = {value: label for label, value in classes_of(list(coding.labels)).items()}
     labels = [spellings.get(value, str(value)) for value in clf.classes_.tolist()]
     score_names = ["score"] if len(labels) == 2 else [f"score_{label}" for label in labels]
@@ -51,7 +60,7 @@ def write_predictions(
             codes, values = map(np.concatenate, zip(*parts, strict=True))
             places = np.where(codes < 0, -1, np.arange(len(codes)))
             shown = [(column.tolist(), places) for column in values.T] if scores else []
-            yield [*(block.categories(name) for name in keep), (labels, codes), *shown]
+            yield [*(_as_written(block, name) for name in keep), (labels, codes), *shown]
 
     blocks = predicted()
     first = next(blocks)  # most faults are found before anything is written
@@ -65,6 +74,11 @@ def write_predictions(
         tell(f"Accuracy: {share:.1%}, {tally['right']:,} of the {tally['labelled']:,} rows with a label.")
 
 
+def _as_written(block: Block, name: str) -> Column:
+    """Under --na 0, an id may still be 0."""
+    return replace(block, dialect=replace(block.dialect, na=())).categories(name)
+
+
 def _decide(
     clf: Any, coding: AnyCoding, rows: Rows, reading: Reading, labels: list[str], tally: Counter[str]
 ) -> tuple[Array, Array]:
@@ -73,7 +87,9 @@ def _decide(
     codes, values = np.full(len(rows), -1), np.zeros((len(rows), 1 if len(labels) == 2 else len(labels)))
     if is_kept.any():
         X = coding.filled(kept := rows[is_kept])
-        decisions = clf.decision_function(X if sp.issparse(X) or hasattr(clf, "feature_names_in_") else X.to_numpy())
+        if not sp.issparse(X):
+            X = X.set_axis(clf.feature_names_in_, axis=1) if hasattr(clf, "feature_names_in_") else X.to_numpy()
+        decisions = clf.decision_function(X)
         values[is_kept] = decisions.reshape(len(kept), -1)
         codes[is_kept] = decisions > 0 if decisions.ndim == 1 else decisions.argmax(axis=1)
         given = kept.labels.remove_unused_categories()

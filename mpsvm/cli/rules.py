@@ -5,14 +5,17 @@ import math
 from pathlib import Path
 from typing import Any
 
-from mpsvm.cli.data import AnyCoding, saved_coding
+from mpsvm.cli.data import AnyCoding
+from mpsvm.cli.record import read_record
+from mpsvm.errors import listed, suggestion
 from mpsvm.files.libsvm import SparseCoding
-from mpsvm.files.saved import load_predictor, read_metadata
-from mpsvm.files.tables import listed, plain_name, suggestion
+from mpsvm.files.saved import load_predictor
+from mpsvm.files.tables import plain_name
 from mpsvm.knowledge import Rule, read_rules
 from mpsvm.knowledge.parser import Inequality
 from mpsvm.knowledge.resolve import ONE_HOT
 from mpsvm.knowledge.rule import as_rules
+from mpsvm.knowledge.whole import on_whole_numbers
 
 
 def takes_rules(estimator: Any) -> bool:
@@ -23,9 +26,16 @@ def rules_of(estimator: Any) -> list[Rule]:
     return as_rules(getattr(estimator, "knowledge", None) or [])
 
 
+def as_meant(rules: list[Rule], coding: AnyCoding) -> list[Rule]:
+    """A file's rules for these columns: among whole numbers, nodes > 0 is nodes >= 1."""
+    return [on_whole_numbers(rule, coding.is_whole) for rule in rules]
+
+
 def with_rules(estimator: Any, rules: list[Rule], coding: AnyCoding, bounds: list[str] | None) -> Any:
     """A copy that has these rules beside its own, and a domain for them unless it has one."""
-    if not (rules := rules_of(estimator) + rules):
+    if not (rules := rules_of(estimator) + as_meant(rules, coding)):
+        if bounds:
+            domain_for(coding, [], bounds)  # they are saved for an audit, so a slip in them must show now
         return estimator
     if not takes_rules(estimator):
         raise ValueError(f"{type(estimator).__name__} takes no rules. Choose another --model, or use 'mpsvm audit'.")
@@ -85,12 +95,12 @@ def _side(value: float | None, open_side: str) -> str:
 
 
 def audit_saved(model: Path, rules_file: Path | None, bounds: list[str]) -> tuple[str, dict[str, Any]]:
-    clf, metadata = load_predictor(model), read_metadata(model)
-    if not (rules := read_rules(rules_file) if rules_file else rules_of(clf)):
+    coding, saved_bounds = read_record(model, clf := load_predictor(model))
+    if not (rules := as_meant(read_rules(rules_file), coding) if rules_file else rules_of(clf)):
         raise ValueError(f"{model} was fitted without rules. Give some to check, as --rules FILE.")
-    is_default = getattr(clf, "domain", None) is None or "bounds" in metadata
+    is_default = getattr(clf, "domain", None) is None or saved_bounds is not None
     if bounds or is_default:
-        clf.domain = domain_for(saved_coding(metadata, clf), rules, metadata.get("bounds", []) + bounds)
+        clf.domain = domain_for(coding, rules, (saved_bounds or []) + bounds)
     summary = clf.summary(rules)
     verdicts = str(summary)[str(summary).rindex("\nRules: ") + 1 :]
     return f"{verdicts}\n\n{describe_domain(clf.domain)}", {"rules": summary.to_dict()["rules"]}

@@ -28,6 +28,7 @@ class Dialect:
     encoding: str = "utf-8"
     sheet: str | None = None
     na: tuple[str, ...] = ()
+    follows_commas: bool = False  # whether the model's training file had decimal commas
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -40,6 +41,12 @@ class Dialect:
     @property
     def point(self) -> str:
         return self.decimal or ("," if self.thousands == "." else ".")
+
+    @property
+    def doubts_points(self) -> bool:
+        """Where semicolons separate cells, or commas have marked decimals, a point often separates thousands."""
+        is_hinted = self.separator == ";" or (self.follows_commas and self.separator is not None)
+        return is_hinted and not (self.decimal or self.thousands)
 
 
 @dataclass(frozen=True)
@@ -72,13 +79,15 @@ class Block:
         cells, dialect = self.cells[name], self.dialect
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             values = cells.cast(pa.float64(), safe=False).to_numpy()
-            marks, _ = _parse(pa.array(["", *dialect.na]), ".", "")
-            values, is_word = np.where(np.isin(values, marks), np.nan, values), np.zeros(len(values), bool)
+            is_word = np.zeros(len(values), bool)
         else:
             point = "." if pa.types.is_decimal(cells.type) else dialect.point
             values, is_word = _parse(text := self._text(name), point, dialect.thousands)
-            if dialect.separator == ";" and not (dialect.decimal or dialect.thousands):
+            if dialect.doubts_points:
                 self._refuse_ambiguous(name, text, values)
+        if dialect.na:  # -999 may be written -999.0
+            marks, _ = _parse(pa.array(dialect.na), dialect.point, dialect.thousands)
+            values = np.where(np.isin(values, marks), np.nan, values)
         if (infinite := np.flatnonzero(np.isinf(values))).size:
             cell = self.cell(name, infinite[0])
             raise ValueError(
@@ -111,12 +120,11 @@ class Block:
         return pc.if_else(pc.is_in(cells, pa.array(self.dialect.na)), "", cells) if self.dialect.na else cells
 
     def _refuse_ambiguous(self, name: str, text: pa.Array, values: Array) -> None:
-        """Where semicolons separate cells, a point often separates thousands."""
         has_point = matches(text, r"-?[1-9]\d{0,2}\.\d{3}")
         if has_point.any() and (has_point | matches(text, r"-?\d{1,3}") | np.isnan(values)).all():
             first = int(has_point.argmax())
             raise ValueError(
-                f"{self.place(name, first)}: in a file with semicolons, the point in {self.cell(name, first)!r} may "
+                f"{self.place(name, first)}: the point in {self.cell(name, first)!r} may "
                 'mark decimals or thousands. Give --decimal "." or --decimal "," --thousands ".".'
             )
 

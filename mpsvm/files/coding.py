@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mpsvm.arrays import Array
+from mpsvm.errors import listed, suggestion
 from mpsvm.files import tables
 from mpsvm.files.cells import Block
 from mpsvm.files.rows import Rows, as_labels
@@ -27,6 +28,12 @@ class Coding:
     means: list[float]  # of the features; a category's is its share of the rows
     per_row: dict[str, str] = field(default_factory=dict)  # keywords of fit, and their columns
     per_row_text: list[str] = field(default_factory=list)  # which of those columns are text
+    whole: list[str] = field(default_factory=list)  # the number columns that hold only whole numbers
+    na: list[str] = field(default_factory=list)  # the training file's own spellings of a missing value
+    decimal: str = "."  # and its decimal mark
+
+    def is_whole(self, feature: str) -> bool:
+        return feature in self.whole
 
     @property
     def features(self) -> list[str]:
@@ -101,7 +108,7 @@ def _coded(block: Block, name: str, categories: list[str], missing: Missing) -> 
         text = texts[codes[unseen[0]]]
         raise ValueError(
             f"{block.place(name, unseen[0])}: the model has not seen the category {text!r}, only "
-            f"{tables.listed(categories)}. {tables.suggestion(text, categories)}Correct it, or count it as "
+            f"{listed(categories)}. {suggestion(text, categories)}Correct it, or count it as "
             "missing with --missing fill or --missing drop."
         )
     return np.where(known < 0, np.nan, known == np.arange(len(categories))[:, None])

@@ -31,6 +31,10 @@ class SparseCoding:
     width: int
     size: int  # how many numbers the training rows take, with their indices
     bounds: list[float]  # of all the values, and of 0
+    whole: bool  # whether all the values are whole numbers
+
+    def is_whole(self, feature: str) -> bool:
+        return self.whole
 
     def rows(self, block: SparseBlock, missing: str, training: bool) -> Iterator[Rows]:
         if self.first_index and (block.X.indices == 0).any():
@@ -69,17 +73,18 @@ def read_libsvm(path: Path) -> Iterator[SparseBlock]:
 
 def survey_libsvm(path: Path, blocks: Iterable[SparseBlock]) -> SparseCoding:
     labels: Counter[str] = Counter()
-    first_index, end, size, bounds = 1, 0, 0, [0.0, 0.0]
+    first_index, end, size, bounds, whole = 1, 0, 0, [0.0, 0.0], True
     for _, X, y in blocks:
         labels.update({_spell(label): int(count) for label, count in zip(*np.unique_counts(y), strict=True)})
         first_index, end = int(X.indices.min(initial=first_index)), max(end, int(X.indices.max(initial=-1)) + 1)
         size, bounds = size + 2 * X.nnz, _widened(bounds, X)
+        whole = whole and bool((X.data == X.data.round()).all())
     check_labels(path, "the first field", labels)
     if end > MOST_FEATURES:
         raise ValueError(f"{path} uses the index {end - 1:,}, and the limit is {MOST_FEATURES:,}. Renumber them.")
     if not end:
         raise ValueError(f"{path} has labels, but no INDEX:VALUE pairs. If it is a table, give its --target.")
-    return SparseCoding(dict(sorted(labels.items())), first_index, end - first_index, size, bounds)
+    return SparseCoding(dict(sorted(labels.items())), first_index, end - first_index, size, bounds, whole)
 
 
 def _widened(bounds: list[float], X: Any) -> list[float]:

@@ -12,7 +12,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from mpsvm.arrays import Array
-from mpsvm.files.tables import listed
+from mpsvm.errors import listed
 
 MOST_CLASSES = 1_000
 

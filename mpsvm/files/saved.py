@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -67,8 +68,9 @@ def save(clf: Any, path: FilePath, metadata: dict[str, Any] | None = None) -> No
         names = ", ".join(dict.fromkeys(writer.unsaved))
         message = f"The file leaves out {names}, as it holds only plain data. The loaded model predicts without."
         warnings.warn(message, stacklevel=2)
+    release = next((found.version for found in distributions(name="mpsvm")), None)  # None if it is not installed
     with atomic_write(path, "wb") as file:
-        container.write(file, {"metadata": metadata, "model": model}, writer.arrays)
+        container.write(file, {"release": release, "metadata": metadata, "model": model}, writer.arrays)
 
 
 def load(path: FilePath, own_class: type | None = None) -> Any:
@@ -103,6 +105,12 @@ def read_metadata(path: FilePath) -> dict[str, Any]:
         metadata = container.read_document(file)["metadata"]
         expect(isinstance(metadata, dict), "its metadata")
     return metadata
+
+
+def is_saved_model(path: FilePath) -> bool:
+    """Whether the file begins as one does, of any format, whole or damaged."""
+    with Path(path).expanduser().open("rb") as file:
+        return container.read_format(file) is not None
 
 
 def _load(path: FilePath, classes: Classes) -> Any:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from mpsvm.errors import listed
 from mpsvm.files.cells import NO_NUMBER, Block
 from mpsvm.files.coding import Coding, not_a_number
 from mpsvm.files.rows import MOST_CLASSES, check_labels
-from mpsvm.files.tables import listed
 
 MOST_CATEGORIES = 10_000
 USUAL_CATEGORIES = 1_000  # more must be asked for
@@ -138,6 +138,8 @@ def survey(path: Path, blocks: Iterable[Block], roles: Roles) -> Coding:
         if len(columns[roles.target].texts) > MOST_CLASSES:
             break
     _refuse_total(block, columns)
+    if all(name in column.texts for name, column in columns.items()):  # among numbers, it has been refused as a word
+        raise ValueError(f"{path} has its row of names again among the data, as joined files do. Delete the repeat.")
     labels, per_row = columns[roles.target].texts, [columns[name] for name in roles.per_row.values()]
     check_labels(path, f"the target {roles.target!r}", labels)
     features = [column for name, column in columns.items() if name not in (roles.target, *roles.per_row.values())]
@@ -153,13 +155,22 @@ def survey(path: Path, blocks: Iterable[Block], roles: Roles) -> Coding:
         means=[mean for column in features for mean in column.means],
         per_row=roles.per_row,
         per_row_text=[column.name for column in per_row if not column.count],
+        whole=[column.name for column in features if column.count and column.is_whole],
+        na=list(block.dialect.na),
+        decimal=block.dialect.point,
     )
 
 
 def _refuse_total(last: Block, columns: dict[str, _Column]) -> None:
-    for name, column in columns.items():
-        if _TOTAL.fullmatch(cell := last.cell(name, -1).strip()) and column.texts[cell] == 1:
+    for name in last.cells.column_names:  # the mark is often in a column of ids, which is ignored
+        cell = last.cell(name, -1).strip()
+        if _TOTAL.fullmatch(cell) and (columns[name].texts[cell] if name in columns else _count(last, name, cell)) == 1:
             raise ValueError(f"{last.place(name, -1)}: {cell!r} marks a row of totals, which is not data. Delete it.")
+
+
+def _count(block: Block, name: str, text: str) -> int:
+    texts, codes = block.categories(name)
+    return int(np.count_nonzero(codes == texts.index(text))) if text in texts else 0
 
 
 def _check_features(path: Path, columns: list[_Column]) -> None:

@@ -17,7 +17,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from difflib import get_close_matches
 from io import TextIOWrapper
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -30,6 +29,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from mpsvm.errors import listed, suggestion
 from mpsvm.files.cells import Block, Dialect
 
 BLOCK_CELLS = 1_000_000
@@ -83,22 +83,9 @@ def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", re.sub("[\ufeff\u200b]", "", name)).split())
 
 
-def listed(names: Iterable[Any], most: int = 12) -> str:
-    shown = [repr(name)[:60] for name in islice(names, most + 1)]
-    return ", ".join(shown[:most]) + " and more" * (len(shown) > most)
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    folded = {other.casefold(): other for other in known}
-    near = get_close_matches(name.casefold(), folded, n=1)
-    return f"Did you mean {folded[near[0]]!r}? " if near else ""
-
-
 def _delimited(path: Path, file: IO[bytes], dialect: Dialect, wanted: Sequence[str]) -> Iterator[Block]:
     with decoded(path, file, dialect.encoding) as text:
         head = list(islice(text, HEAD_ROWS))
-        if head and "\0" in head[0]:
-            raise ValueError(f"{path} is not {dialect.encoding} text. If it is UTF-16, give --encoding utf-16.")
         heads = {mark: _records(head, mark) for mark in dialect.separator or SEPARATORS}
         header = _best_header(path, heads, wanted, ", and --sep if the separator is unusual")
         dialect = replace(dialect, separator=header.source)

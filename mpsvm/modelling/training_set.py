@@ -41,7 +41,7 @@ class TrainingSet:
     def without_rows(cls, estimator: Any, columns: int, classes: Array) -> Self:
         check_two_classes(classes, "The rules name")
         none, no_weights = np.zeros(0, int), np.zeros(0)
-        needed = [name for name, is_required in _keywords(estimator).items() if is_required]
+        needed = [name for name, is_required in formulate_keywords(estimator).items() if is_required]
         per_row = {name: no_weights for name in needed if name != POINTS}
         points = {name: np.zeros((0, columns)) for name in needed if name == POINTS}
         return cls(np.zeros((0, columns)), none, classes, no_weights, no_weights, none, none, per_row, points)
@@ -107,7 +107,7 @@ def class_weights(class_weight: Any, classes: Array, labels: Array, sample_weigh
     return np.array(weights, float)
 
 
-def _keywords(estimator: Any) -> dict[str, bool]:
+def formulate_keywords(estimator: Any) -> dict[str, bool]:
     """The parameters of `formulate` after X, y and weight, and whether each is required."""
     if not hasattr(estimator, "formulate"):
         return {}
@@ -120,7 +120,7 @@ def _keywords(estimator: Any) -> dict[str, bool]:
 
 
 def _check_keywords(estimator: Any, keywords: dict[str, Any]) -> None:
-    accepted, name = _keywords(estimator), type(estimator).__name__
+    accepted, name = formulate_keywords(estimator), type(estimator).__name__
     for keyword in keywords:
         if keyword not in accepted and "**" not in accepted:
             raise TypeError(f"fit got the keyword {keyword!r}, but {name}.formulate has no such parameter.")

@@ -33,11 +33,16 @@ def write(file: IO[bytes], document: dict[str, Any], arrays: list[Array]) -> Non
     file.writelines(pieces)
 
 
+def read_format(file: Any) -> int | None:
+    first_line = _FIRST_LINE.fullmatch(file.readline(40))
+    return int(first_line[1]) if first_line else None
+
+
 def read_document(file: Any) -> dict[str, Any]:
     """The JSON, once the whole file has passed its checksum."""
-    if not (first_line := _FIRST_LINE.fullmatch(file.readline(40))):
+    if (version := read_format(file)) is None:
         raise Refused("it does not begin as the files of mpsvm.save do, so it is damaged or is not a model")
-    if (version := int(first_line[1])) > FORMAT:
+    if version > FORMAT:
         raise Refused(f"it has format {version}, and this release of mpsvm reads up to format {FORMAT}. Upgrade mpsvm")
     checksum, start = file.readline(65), file.tell()
     if checksum != hashlib.file_digest(file, "sha256").hexdigest().encode() + b"\n":

@@ -1,0 +1,35 @@
+"""What `mpsvm fit` saves beside a classifier, in the file's metadata. Its names are part of the format."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mpsvm.cli.data import AnyCoding
+from mpsvm.files.coding import Coding
+from mpsvm.files.libsvm import SparseCoding
+from mpsvm.files.saved import read_metadata
+from mpsvm.modelling.training_set import feature_names
+
+KEY = "mpsvm_command"  # every other key is the user's
+_CODINGS = {"table": Coding, "libsvm": SparseCoding}
+
+
+class Record(NamedTuple):
+    coding: AnyCoding
+    bounds: list[str] | None  # the values of --domain, or None where the domain is the model's own
+
+    def as_metadata(self) -> dict[str, Any]:
+        [kind] = [kind for kind, cls in _CODINGS.items() if isinstance(self.coding, cls)]
+        return {KEY: {"kind": kind, "coding": asdict(self.coding), "bounds": self.bounds}}
+
+
+def read_record(path: Path, clf: Any) -> Record:
+    """A model that was saved from Python has none, and takes a number column for each of its features."""
+    if (saved := read_metadata(path).get(KEY)) is None:
+        return Record(Coding("", {}, {name: [] for name in feature_names(clf)}, {}, []), None)
+    try:
+        return Record(_CODINGS[saved["kind"]](**saved["coding"]), saved["bounds"])
+    except (TypeError, KeyError):
+        raise ValueError(
+            f"Cannot load {path}: this release does not know how it codes columns. Upgrade mpsvm."
+        ) from None
