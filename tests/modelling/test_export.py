@@ -1,8 +1,10 @@
 """HiGHS reads an exported file back to the fit's optimum, under the model's own names."""
 
 import copy
+import cProfile
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
 import highspy
@@ -117,6 +119,30 @@ def test_the_names_lead_to_the_fits_own_numbers(suffix, tmp_path):
     highs = assert_same_optimum(clf := OneNormSVM(), X, y, tmp_path / f"m{suffix}")
     duals = dict(zip(highs.getLp().row_names_, highs.getSolution().row_dual, strict=True))
     assert [duals[f"margin_{i}"] for i in range(24)] == pytest.approx(clf.duals_["margin"], abs=1e-6)
+
+
+def test_names_come_from_formulate_in_threads_and_leave_tracers_and_profilers_running(tmp_path):
+    def exported(number):
+        return OneNormSVM().export(X, y, tmp_path / f"{number}.lp")[0].read_text()
+
+    def traced(number):
+        def tracer(frame, event, value):  # it reads the locals, as a debugger does
+            return tracer if frame.f_code.co_name == "formulate" and frame.f_locals else None
+
+        before = sys.gettrace()
+        sys.settrace(tracer)
+        try:
+            return exported(number), sys.gettrace() is tracer, sys.getprofile()
+        finally:
+            sys.settrace(before)
+
+    assert "slack_0" in (expected := exported("plain"))
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(traced, range(3))) == [(expected, True, None)] * 3
+    with cProfile.Profile():
+        profiler = sys.getprofile()
+        assert "margin_0" in exported("profiled")
+        assert sys.getprofile() is profiler
 
 
 def test_joint_and_dual_models_are_named_by_class_and_by_row(tmp_path):

@@ -51,7 +51,10 @@ def unique(names: list[str]) -> list[str]:
 
 @contextmanager
 def local_names() -> Iterator[dict[int, str]]:
-    """By each variable's id, what a `formulate` that runs in this block calls it. CVXPY itself says only var123."""
+    """By each variable's id, what a `formulate` that runs in this block calls it. CVXPY itself says only var123.
+
+    The hook is this thread's alone, and is not the trace hook that debuggers and coverage use.
+    """
     names: dict[int, str] = {}
 
     def on_return(frame: Any, event: str, _value: Any) -> None:
