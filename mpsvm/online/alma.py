@@ -3,41 +3,33 @@
 from math import sqrt
 
 from mpsvm.modelling.parameters import TWO_OR_MORE
+from mpsvm.online.driver import drive
+from mpsvm.online.jit import compiled, inlined
+from mpsvm.online.memory import Block, Memory, Space
+from mpsvm.online.moves import add, shorten
 from mpsvm.online.rule_classifier import ApproximateMargin
-from mpsvm.online.space import (
-    Block,
-    Memory,
-    Space,
-    compiled,
-    drive,
-    hold,
-    inlined,
-    move,
-    score,
-    shorten,
-    softness,
-    widen,
-)
+from mpsvm.online.space import softness, widen_and_score
 
 
 @inlined
 def update(s: Space, i: int, y: float) -> None:
     p, delta, k = s.me.p, s.me.delta, s.me.updates + 1
-    length = _length(widen(s, i), s.me.radius, softness(s, i), p)
-    rate = sqrt(2 / ((p - 1) * k))
-    if length > 0 and delta * y * score(s, i) <= (1 - delta) * 2 * (p - 1) * rate * length:  # √(8 (p - 1) / k)
-        hold(s, 0, i, y)
-        move(s, 1.0, rate / length)
+    f, x_square = widen_and_score(s, i)
+    square = _squared_length(x_square, s.me.radius, softness(s, i), p)
+    step = sqrt(2 / ((p - 1) * k * square))
+    if square > 1e-300 and delta * y * f <= (1 - delta) * 2 * (p - 1) * step * square:  # √(8 (p - 1) / k) ‖x̂‖ₚ
+        add(s, i, y, step, f, square)
         shorten(s)
 
 
 @inlined
-def _length(x: float, radius: float, softness: float, p: float) -> float:
-    """‖x̂‖ₚ, from ‖x‖ₚ, R and the square of the extra feature."""
+def _squared_length(x: float, radius: float, softness: float, p: float) -> float:
+    """‖x̂‖ₚ², from ‖x‖ₚ², R and the square of the extra feature."""
+    constant = radius * radius
     if p == 2:
-        return sqrt(x * x + radius * radius + softness)
-    unit = max(radius, sqrt(softness), 1e-300)
-    return unit * ((x / unit) ** p + (radius / unit) ** p + (sqrt(softness) / unit) ** p) ** (1 / p)
+        return x + constant + softness
+    unit, power = max(constant, softness, 1e-300), p / 2
+    return unit * ((x / unit) ** power + (constant / unit) ** power + (softness / unit) ** power) ** (1 / power)
 
 
 @compiled
@@ -51,12 +43,7 @@ class ALMA(ApproximateMargin):
     The intercept is the weight of a constant feature R, the largest ‖x‖ₚ. `fit` ends with at least 1 - delta of
     the best margin of the scaled rows in that larger space.
 
-    Parameters
-    ----------
-    p : float
-        The norm of the margin, 2 or more. A kernel needs 2.
-    delta : float
-        The share of the margin to give up. `OnlineClassifier` describes the other parameters.
+    `OnlineClassifier` describes the parameters.
 
     Examples
     --------

@@ -7,10 +7,10 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_consistent_length
 
 from mpsvm.arrays import Array, Matrix
-from mpsvm.modelling.labels import check_two_classes, encoded
+from mpsvm.modelling.labels import MANY_LABELS, check_two_classes, encoded
 from mpsvm.modelling.points import checked_points, has_object_kernel
 from mpsvm.modelling.training_set import TrainingSet, checked_weights, class_weights
-from mpsvm.online.space import compiled
+from mpsvm.online.jit import compiled
 
 _FLOAT, _SPARSE = np.dtype(float), (sp.csr_array, sp.csr_matrix)
 
@@ -25,10 +25,11 @@ def first_block(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any
         X = check_size(checked_points(estimator, X, reset=True))
     classes = encoded(y if classes is None else classes)[0]
     check_two_classes(classes, "Give the first partial_fit classes=[...] with every label to come. It was given")
-    labels, rows = _labels(classes, y, X), np.arange(X.shape[0])
-    sample_weight = checked_weights(sample_weight, len(rows))
-    weight = sample_weight * class_weights(estimator.class_weight, classes, labels, sample_weight)[labels]
-    return TrainingSet(X, labels, classes, sample_weight, weight, rows, labels, {}, {})
+    labels, rows = _labels(classes, y, X), np.arange(X.shape[0], dtype=np.min_scalar_type(X.shape[0]))
+    given = np.broadcast_to(1.0, len(rows)) if sample_weight is None else checked_weights(sample_weight, len(rows))
+    is_even = sample_weight is None and estimator.class_weight is None
+    weight = given.copy() if is_even else given * class_weights(estimator.class_weight, classes, labels, given)[labels]
+    return TrainingSet(X, labels, classes, given, weight, rows, labels, {}, {})
 
 
 def next_block(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array]:
@@ -77,8 +78,11 @@ def check_size(X: Matrix) -> Matrix:
 
 
 def _labels(classes: Array, y: Any, X: Matrix) -> Array:
-    if type(y) is np.ndarray and y.dtype == classes.dtype and y.shape == X.shape[:1] and not y.dtype.hasobject:
-        labels = (y == classes[1]).astype(int) if len(classes) == 2 else classes.searchsorted(y)
+    """In the type that `encoded` gives, so that `fit` and a stream share their compiled loop."""
+    is_alike = type(y) is np.ndarray and y.dtype == classes.dtype and y.shape == X.shape[:1]
+    kind = np.min_scalar_type(len(classes))
+    if is_alike and len(y) <= MANY_LABELS and not y.dtype.hasobject:
+        labels = (y == classes[1] if len(classes) == 2 else classes.searchsorted(y)).astype(kind)
         if classes.take(labels, mode="clip").tobytes() == y.tobytes():
             return labels
     found, labels = encoded(y)
@@ -89,7 +93,8 @@ def _labels(classes: Array, y: Any, X: Matrix) -> Array:
             f"y has the label {unknown[0]!r}, which is not among the classes {declared}. "
             "Give the first partial_fit classes=[...] with every label to come."
         )
-    return np.array([declared.index(label) for label in found.tolist()])[labels]
+    places = np.array([declared.index(label) for label in found.tolist()], kind)
+    return labels if np.array_equal(places, range(len(classes))) else places[labels]
 
 
 def stacked(first: Matrix, second: Matrix) -> Matrix:

@@ -1,10 +1,12 @@
 """What the online learners share: `fit`, `partial_fit` and `query`."""
 
 import copy
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
 from numbers import Integral
 from operator import attrgetter
 from typing import Any, ClassVar, Self
@@ -33,6 +35,33 @@ COUNT: Check = lambda value: isinstance(value, Integral) and int(value) >= 1, "a
 _MAY_CHANGE = {"max_iter", "shuffle", "random_state", "time_limit", "verbose", "n_jobs", "cache_size", "tol"}
 
 
+class _Shuffler(threading.local):
+    """Making a `RandomState` takes as long as learning thousands of rows, so each thread seeds the same one again."""
+
+    def __init__(self) -> None:
+        self._generator = np.random.RandomState()
+
+    def order(self, rows: int, random_state: Any) -> Array:
+        if not isinstance(random_state, Integral):
+            return check_random_state(random_state).permutation(rows)
+        self._generator.seed(int(random_state))
+        return self._generator.permutation(rows)
+
+
+_SHUFFLER = _Shuffler()
+
+
+def _reordered(data: TrainingSet, order: Array) -> TrainingSet:
+    X = data.X.take(order, axis=0) if isinstance(data.X, np.ndarray) else data.X[order]  # twice as fast as indexing
+    vectors = {name: getattr(data, name)[order] for name in ("labels", "sample_weight", "weight", "rows")}
+    return replace(data, X=X, **vectors)
+
+
+@cache
+def _fixed_parameters(learner: Any) -> tuple[str, ...]:
+    return tuple(name for name in learner._get_param_names() if name not in _MAY_CHANGE)
+
+
 class OnlineAttributes:
     """What an online learner leaves. Annotations on an estimator itself would become its parameters."""
 
@@ -49,6 +78,10 @@ class OnlineClassifier(OnlineAttributes, Predictor):
     ----------
     C : float
         The price of errors; ``inf`` is the hard margin.
+    delta : float
+        The share of the margin that `PUMMA`, `ROMMA` and `ALMA` may give up.
+    p : float
+        The norm of the margin of `PUMMA` and `ALMA`, 2 or more. A kernel needs 2.
     max_iter : int
         The most passes that `fit` makes over the rows.
     shuffle, random_state
@@ -90,8 +123,7 @@ class OnlineClassifier(OnlineAttributes, Predictor):
             data = training_set(fitted, X, y, sample_weight, {})
             check_size(data.X)
             if (order := fitted._order(data.labels)) is not None:
-                names = "X", "labels", "sample_weight", "weight", "rows"
-                data = replace(data, **{name: getattr(data, name)[order] for name in names})
+                data = _reordered(data, order)
             fitted._start(data)
             fitted._class_weights = np.bincount(data.labels, data.weight) / np.bincount(data.labels, data.sample_weight)
             with budget_for(fitted, 1) as (budget, count_done):
@@ -132,13 +164,13 @@ class OnlineClassifier(OnlineAttributes, Predictor):
         return np.where(takes_part, np.abs(decisions), np.inf).min(axis=1)
 
     def _order(self, labels: Array) -> Array | None:
-        return check_random_state(self.random_state).permutation(len(labels)) if self.shuffle else None
+        return _SHUFFLER.order(len(labels), self.random_state) if self.shuffle else None
 
     def _start(self, data: TrainingSet) -> None:
         if data.X.dtype == object and self.standardize:
             raise ValueError("This kernel takes objects, which have no features: use no standardize.")
         self.classes_, self._code = data.classes, code_for(len(data.classes), self.multiclass)
-        names = tuple(name for name in self._get_param_names() if name not in _MAY_CHANGE)
+        names = _fixed_parameters(type(self))  # type: ignore[arg-type]  # every class is hashable
         self._settings = attrgetter(*names), names, attrgetter(*names)(self)
         units, mapping = units_and_map(self, data)
         self._scale = units.scale if self.standardize else None

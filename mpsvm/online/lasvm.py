@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mpsvm.arrays import Array, Matrix
@@ -135,7 +135,7 @@ class LASVM(OnlineClassifier):
                     break
         self.certificate_ = Certificate("time_limit" if budget.spent else "approximate", gap, 0.0, "lasvm")
         self.history_, self.margin_ = np.array(history), history[-1][1]
-        self.support_ = np.unique(np.concatenate([data.rows[m.members[m.slots.w != 0]] for m in self._machines]))
+        self.support_ = _union([data.rows[m.members[m.slots.w != 0]] for m in self._machines])
         for machine in self._machines:
             machine.empty_cache()
         self._store(self._machines, self._pool)
@@ -155,11 +155,13 @@ class LASVM(OnlineClassifier):
         goal: float,
     ) -> None:
         """Give each machine those of the rows that it does not keep already."""
-        is_new = (bounds != 0) & ~np.transpose([np.isin(offered, m.members[m.is_kept]) for m in machines])
+        is_new = bounds != 0
         rows_per_chunk = CHUNK * self._code.size // np.count_nonzero(self._code)
         for machine, takes in zip(machines, is_new.T, strict=True):
+            takes &= np.bincount(machine.members[machine.is_kept], minlength=offered.max() + 1)[offered] == 0
             machine.expect(int(takes.sum()), goal)
-        for batch in gen_batches(len(offered), rows_per_chunk):
+        for start in range(0, len(offered), rows_per_chunk):
+            batch = slice(start, start + rows_per_chunk)
             for machine, takes, bound in zip(machines, is_new[batch].T, bounds[batch].T, strict=True):
                 machine.learn(rows, offered[batch][takes], bound[takes])
             if should_stop():
@@ -221,7 +223,7 @@ class LASVM(OnlineClassifier):
 
     def _store(self, machines: list[Machine], pool: KernelMap) -> None:
         """Keep only the points that some machine keeps."""
-        kept = np.unique(np.concatenate([machine.members[machine.is_kept] for machine in machines]))
+        kept = _union([machine.members[machine.is_kept] for machine in machines])
         weights = np.zeros((len(machines), len(kept)))
         for row, machine in zip(weights, machines, strict=True):
             machine.members = np.where(machine.is_kept, kept.searchsorted(machine.members), 0)
@@ -238,8 +240,12 @@ def _objective(machine: Machine) -> float:
     return machine.squared_norm / 2 - float(np.abs(machine.slots.w).sum())
 
 
+def _union(indices: list[Array]) -> Array:
+    return np.flatnonzero(np.bincount(np.concatenate(indices)))
+
+
 def _is_seed(labels: Array) -> Array:
     is_seed = np.zeros(len(labels), bool)
-    for label in np.unique(labels):
+    for label in range(int(labels.max()) + 1):
         is_seed[np.flatnonzero(labels == label)[:SEEDS]] = True
     return is_seed

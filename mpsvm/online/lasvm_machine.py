@@ -120,11 +120,11 @@ class Machine:
         self.progress["next"] = len(kept)
 
     def _widen_cache(self, slots: int) -> None:
-        """Start again with longer lines, in the same memory: touching new pages costs more than refilling them."""
-        width = max(4 * CHUNK, slots) | 8  # lines 2ⁿ bytes apart would collide in the processor's caches
+        """Start again with longer lines, in the same memory if it is enough: new pages are slow to touch."""
+        width = slots | 8  # lines 2ⁿ bytes apart would collide in the processor's caches
         lines = int(min(width, max(2 * CHUNK, self.cache_bytes // (8 * width))))
         if len(self._buffer) < lines * width:
-            self._buffer = np.empty(max(lines * width, int(min(self.cache_bytes // 8, 16 * width**2))))
+            self._buffer = np.empty(lines * width)
         self._K, self._last_use = self._buffer[: lines * width].reshape(lines, width), np.zeros(lines, int)
         self.slots.line[:] = NOBODY
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpsvm.arrays import Array
-from mpsvm.online.space import compiled, inlined
+from mpsvm.online.jit import compiled, inlined
 
 TAU = 1e-3  # a pair whose residuals differ by less takes no step
 MOST_REPEATS = 1000  # of the second step, for one new row

@@ -4,8 +4,12 @@ import numpy as np
 
 from mpsvm.arrays import Array
 from mpsvm.modelling.parameters import POSITIVE
+from mpsvm.online.driver import drive
+from mpsvm.online.jit import compiled, inlined
+from mpsvm.online.memory import Block, Memory, Space
+from mpsvm.online.moves import hold, move, rescale
 from mpsvm.online.rule_classifier import RuleClassifier
-from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, rescale, score
+from mpsvm.online.space import score
 
 
 @inlined

@@ -2,14 +2,18 @@
 
 import math
 
+from mpsvm.online.driver import drive
+from mpsvm.online.jit import compiled, inlined
+from mpsvm.online.memory import Block, Memory, Space
+from mpsvm.online.moves import hold, move
 from mpsvm.online.rule_classifier import RuleClassifier
-from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, score, widen
+from mpsvm.online.space import widen_and_score
 
 
 @inlined
 def update(s: Space, i: int, y: float) -> None:
-    widen(s, i)
-    if y * score(s, i) <= 0:
+    f, _ = widen_and_score(s, i)
+    if y * f <= 0:
         hold(s, 0, i, y)
         move(s, 1.0, s.X.weights[i])
 

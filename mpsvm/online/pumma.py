@@ -1,23 +1,13 @@
 """The p-norm utilising maximum margin algorithm (Ishibashi, Hatano and Takeda, 2008)."""
 
 from mpsvm.modelling.parameters import TWO_OR_MORE
+from mpsvm.online.driver import drive
+from mpsvm.online.jit import compiled, inlined
+from mpsvm.online.memory import Block, Memory, Space
+from mpsvm.online.moves import hold, mixture, move
 from mpsvm.online.romma import LEAST_MARGIN, project
 from mpsvm.online.rule_classifier import ApproximateMargin
-from mpsvm.online.space import (
-    Block,
-    Memory,
-    Space,
-    compiled,
-    drive,
-    held_score,
-    hold,
-    inlined,
-    mixture,
-    move,
-    p_norm,
-    score,
-    squared_norm,
-)
+from mpsvm.online.space import held_score, p_norm, score, squared_norm
 
 
 @inlined
@@ -77,12 +67,7 @@ class PUMMA(ApproximateMargin):
 
     `fit` ends with at least 1 - delta of the margin of `MaxMarginSVM`, however far the plane is from the origin.
 
-    Parameters
-    ----------
-    p : float
-        The norm of the margin, 2 or more. A kernel needs 2.
-    delta : float
-        The share of the margin to give up. `OnlineClassifier` describes the other parameters.
+    `OnlineClassifier` describes the parameters.
 
     Examples
     --------

@@ -1,15 +1,19 @@
 """The relaxed online maximum margin algorithm, in its aggressive form (Li and Long, 2002)."""
 
+from mpsvm.online.driver import drive
+from mpsvm.online.jit import compiled, inlined
+from mpsvm.online.memory import Block, Memory, Space
+from mpsvm.online.moves import hold, move
 from mpsvm.online.rule_classifier import ApproximateMargin
-from mpsvm.online.space import Block, Memory, Space, compiled, drive, hold, inlined, move, score, squared_norm, widen
+from mpsvm.online.space import squared_norm, widen_and_score
 
 LEAST_MARGIN = 1e-7  # relative to ‖z‖; the square of a smaller one is lost in rounding
 
 
 @inlined
 def update(s: Space, i: int, y: float) -> None:
-    widen(s, i)
-    if y * score(s, i) < 1 - s.me.delta:
+    f, _ = widen_and_score(s, i)
+    if y * f < 1 - s.me.delta:
         hold(s, 0, i, y)
         project(s, 1.0)
 
@@ -40,10 +44,7 @@ class ROMMA(ApproximateMargin):
     The intercept is the weight of a constant feature R, the largest ‖x‖. `fit` ends with at least 1 - delta of
     the best margin in that larger space.
 
-    Parameters
-    ----------
-    delta : float
-        The share of the margin to give up. `OnlineClassifier` describes the other parameters.
+    `OnlineClassifier` describes the parameters.
 
     Examples
     --------

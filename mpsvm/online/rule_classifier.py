@@ -17,9 +17,10 @@ from mpsvm.modelling.parameters import ALLOWED
 from mpsvm.modelling.standardizing import Standardizer
 from mpsvm.modelling.training_set import TrainingSet
 from mpsvm.online.classifier import OnlineClassifier
+from mpsvm.online.memory import RECORD, Memory, block_of, new_memory, stored_w
 from mpsvm.online.pool import joined, kernel_rows
-from mpsvm.online.space import RECORD, Memory, link
-from mpsvm.online.sweeps import KernelSweep, LinearSweep, Sweep, block_of, new_memory, stored_w
+from mpsvm.online.space import least_margin, link
+from mpsvm.online.sweeps import KernelSweep, LinearSweep, Sweep
 from mpsvm.solvers.budget import Budget
 
 SMALL_BLOCK = 2**14  # entries; such a block is learned in one call, which nothing can interrupt
@@ -27,7 +28,7 @@ GROWTH = 0.15  # of the passes so far, between two entries of the history
 
 
 class RuleClassifier(OnlineClassifier):
-    """A subclass gives `_run`, which is `space.drive` compiled with its update rule."""
+    """A subclass gives `_run`, which is `drive` compiled with its update rule."""
 
     _run: ClassVar[Any]
     _has_radius: ClassVar[bool] = True  # the constant feature R stands in for an intercept
@@ -55,13 +56,10 @@ class RuleClassifier(OnlineClassifier):
     def _records(self) -> Array:
         return self._memory.records
 
-    def _linked(self, theta: Array) -> Array:
-        """Coordinates of w, from those of the stored θ, which have a last axis for the problems."""
-        records = self._records
-        return records["scale"] * link.py_func(theta, np.sqrt(records["theta_theta"]), records["p"][0])
-
     def _intercepts(self) -> Array:
-        return self._records["b"] + self._linked(self._records["bias"]) * self._records["radius"]
+        records = self._records
+        bias = link.py_func(records["bias"], np.sqrt(records["theta_theta"]), records["p"][0])
+        return records["b"] + records["scale"] * bias * records["radius"]
 
     def _begin(self, data: TrainingSet, units: Standardizer, mapping: KernelMap | None) -> None:
         records = np.zeros(self._code.shape[1], RECORD)
@@ -87,11 +85,11 @@ class RuleClassifier(OnlineClassifier):
         return doubt
 
     def _settle(self, sweep: Sweep, data: TrainingSet, budget: Budget) -> str | None:
-        records, signs, rows = self._records, self._code[data.labels], len(data.rows)
-        records["rows"], records["enough_quiet"] = np.count_nonzero(signs, axis=0), rows
+        records, signs, rows = self._records, self._code.T.take(data.labels, axis=1), len(data.rows)
+        records["rows"], records["enough_quiet"] = [np.count_nonzero(sides) for sides in signs], rows
         if self._has_radius:
-            records["radius"] = [sweep.lengths[sides != 0].max() for sides in signs.T]
-        passes, history, is_over = 0, [], False
+            records["radius"] = [math.sqrt(sweep.squared_lengths[sides != 0].max()) for sides in signs]
+        own, passes, history, is_over = sweep.memory.own, 0, [], False
         while not is_over:
             goal = min(self.max_iter, passes + 1 + int(GROWTH * passes))
             while passes < goal and not is_over:
@@ -99,13 +97,15 @@ class RuleClassifier(OnlineClassifier):
                 self._check_separable(records)
                 passes, is_settled = passes + count, records["quiet"] >= rows
                 is_over = passes == self.max_iter or budget.spent or bool((is_settled | records["is_stuck"]).all())
-            self.margin_, gap = self._measure(sweep, signs, data.weight)
+            self.margin_ = least_margin(records, signs, data.weight, own, values := sweep.products())
             history.append((records["updates"].sum(), self.margin_))
+        alphas, prices = records["scale"][:, None] * np.abs(own), self.C * data.weight
+        gap = max(self._gap(v[k], a[k], prices[k]) for v, a, k in zip(values, alphas, signs != 0, strict=True))
         is_unfinished = not is_settled.all() if self._settles else passes < self.max_iter
         status = "approximate" if not is_unfinished else "time_limit" if budget.spent else "inaccurate"
         self.certificate_ = Certificate(status, gap, 0.0, type(self).__name__.lower())
         self.history_, self.n_iter_ = np.array(history), math.ceil(records["visits"].max() / rows)
-        self.support_ = np.sort(data.rows[sweep.memory.own.any(axis=0)])
+        self.support_ = np.sort(data.rows[own.any(axis=0)])
         if not is_unfinished:
             return None
         advice = "The classes may not be separable: use a finite C" if math.inf == self.C else "Lower C"
@@ -113,22 +113,6 @@ class RuleClassifier(OnlineClassifier):
             f"{type(self).__name__} was still updating after {self.n_iter_} passes ({self.certificate_}). "
             f"{advice}, try standardize=True, or raise max_iter."
         )
-
-    def _measure(self, sweep: Sweep, signs: Array, weights: Array) -> tuple[float, float]:
-        """The least margin and the largest gap among the problems, both from the scores of all the rows."""
-        records, own, p = self._records, sweep.memory.own.T, self._records["p"][0]
-        scores = records["scale"] * sweep.products().T + self._intercepts()
-        extras = (records["C"][0] * weights[:, None]) ** -0.5
-        scores += self._linked(own * extras) * extras
-        margins, gaps = [], []
-        for me, y, f, coefficients in zip(records, signs.T, scores.T, own.T, strict=True):
-            own_rows = slice(None) if y.all() else y != 0
-            values, alpha = (y * f)[own_rows], me["scale"] * np.abs(coefficients[own_rows])
-            bias_share = (abs(me["bias"]) / (math.sqrt(me["theta_theta"]) or 1)) ** p
-            norm = me["scale"] * math.sqrt(me["theta_theta"]) * max(0, 1 - bias_share) ** (1 - 1 / p)
-            margins.append(values.min() / norm if norm else -math.inf)
-            gaps.append(self._gap(values, alpha, self.C * weights[own_rows]))
-        return float(min(margins)), max(gaps)
 
     def _gap(self, margins: Array, alpha: Array, prices: Array) -> float:
         """The share of the best margin that may be missing. As θ = Σ αᵢ yᵢ x̂ᵢ, no margin exceeds ‖θ‖ₚ / Σ α."""

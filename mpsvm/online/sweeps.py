@@ -8,7 +8,8 @@ import scipy.sparse as sp
 from mpsvm.arrays import Array, Matrix
 from mpsvm.kernels.algebra import finite
 from mpsvm.kernels.rows import KernelRows
-from mpsvm.online.space import DENSE, GRAM, SPARSE, TAIL, Block, Memory, fill_lengths
+from mpsvm.online.memory import GRAM, NO_VALUES, Block, Memory, block_of, stored_w
+from mpsvm.online.space import fill_squared_lengths
 
 Run = Callable[[Block, Memory, int, int, int], None]
 
@@ -16,28 +17,11 @@ WORK_PER_CALL = 2**25  # entries; Ctrl-C and the time limit wait for one call
 POWER_COST = 200  # of one coordinate in an update with p > 2
 CHUNK = 256  # rows of a kernel matrix that is not held whole
 
-NO_VALUES, _NO_STARTS, _NO_FEATURES = np.zeros(0), np.zeros(0, np.uint64), np.zeros(0, np.uint32)
-
-
-def new_memory(records: Array, code: Array, width: int) -> Memory:
-    problems, spelled = len(records), np.zeros((3, width + TAIL if records["p"][0] > 2 else 0))
-    features, own = np.zeros((problems, 2, width), np.uint32), np.zeros((problems, 0))
-    return Memory(records, np.ascontiguousarray(code), np.zeros((problems, 4, width)), features, own, spelled)
-
-
-def block_of(X: Matrix, labels: Array, weights: Array, lengths: Array = NO_VALUES) -> Block:
-    if type(X) is np.ndarray:
-        kind, values, starts, features = DENSE, X.ravel(), _NO_STARTS, _NO_FEATURES
-    else:
-        kind, values, starts, features = SPARSE, X.data.ravel(), X.indptr.astype(np.uint64), X.indices.astype(np.uint32)
-    values = values if values.flags.writeable else values.copy()  # Numba would compile again
-    return Block(kind, values, starts, features, labels, weights, lengths)
-
 
 class Sweep:
     """Passes over the rows from `first` on, in calls that each take a fraction of a second."""
 
-    lengths: Array  # each row's ‖x‖ₚ, unless the rows are new
+    squared_lengths: Array  # as in a `Block`
 
     def __init__(self, run: Run, memory: Memory, first: int, rows: int, rows_per_call: int) -> None:
         self._run, self.memory = run, memory
@@ -60,12 +44,12 @@ class Sweep:
 
 class LinearSweep(Sweep):
     def __init__(self, run: Run, memory: Memory, X: Matrix, labels: Array, weights: Array, is_new: bool) -> None:
-        self._X, self.lengths = X, np.zeros(0 if is_new else len(labels))
-        self._block = block = block_of(X, labels, weights, self.lengths)
+        self._X, self.squared_lengths = X, np.zeros(0 if is_new else len(labels))
+        self._block = block = block_of(X, labels, weights, self.squared_lengths)
         (rows, width), p = X.shape, memory.records["p"][0]
         if not is_new:
             starts = block.starts if sp.issparse(X) else np.arange(rows + 1, dtype=np.uint64) * np.uint64(width)
-            fill_lengths(block.values, starts, p, self.lengths)
+            fill_squared_lengths(block.values, starts, p, self.squared_lengths)
         work = len(memory.records) * (10 + X.size // rows + (POWER_COST * width if p > 2 else 0))
         super().__init__(run, memory, 0, rows, max(1, WORK_PER_CALL // work))
 
@@ -73,11 +57,7 @@ class LinearSweep(Sweep):
         self._run(self._block, self.memory, start, stop, passes)
 
     def products(self) -> Array:
-        return (self._X @ stored_w(self.memory).T).T
-
-
-def stored_w(memory: Memory) -> Array:
-    return memory.vectors[:, 1 if memory.records["p"][0] > 2 else 0]
+        return np.ascontiguousarray((self._X @ stored_w(self.memory).T).T)
 
 
 class KernelSweep(Sweep):
@@ -90,7 +70,7 @@ class KernelSweep(Sweep):
         size, first = len(self._all), len(self._all) - len(labels)
         self._labels, self._weights = np.pad(labels, (first, 0)), np.pad(weights, (first, 0))
         self._whole = finite(rows.block(self._all, self._all)) if not is_new and 8 * size**2 <= room else None
-        self.lengths = NO_VALUES if is_new else np.sqrt(np.abs(self._diagonal()))
+        self.squared_lengths = NO_VALUES if is_new else np.abs(self._diagonal())
         per_call = CHUNK if self._whole is None else max(1, 8 * WORK_PER_CALL // (size * len(memory.records)))
         super().__init__(run, memory, first, size, per_call)
 
@@ -114,8 +94,8 @@ class KernelSweep(Sweep):
         records["row"], own[:, order] = front[records["row"]], moved
 
     def _run_on(self, K: Array, members: Array, own: Array, start: int, stop: int, passes: int) -> None:
-        lengths = self.lengths[members] if len(self.lengths) else NO_VALUES
-        block = block_of(K, self._labels[members], self._weights[members], lengths)._replace(kind=GRAM)
+        squares = self.squared_lengths[members] if len(self.squared_lengths) else NO_VALUES
+        block = block_of(K, self._labels[members], self._weights[members], squares)._replace(kind=GRAM)
         vectors = np.zeros((len(own), 4, len(members)))
         vectors[:, 0] = self._products(members)
         self._run(block, self.memory._replace(vectors=vectors, own=own), start, stop, passes)

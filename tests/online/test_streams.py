@@ -34,12 +34,25 @@ def test_cuts_formats_and_pickles_do_not_matter(clf):
     assert cut.decision_function(X) == pytest.approx(whole.decision_function(X), abs=1e-7)
 
 
-def test_a_large_block_equals_small_ones():
-    X, y = G(20_000, 4, 2)
-    cut = PUMMA()
+@pytest.mark.parametrize("clf", [Pegasos(max_iter=1), ALMA(max_iter=1)], ids=repr)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_seed_shuffles_as_its_random_state_does(clf):
+    X, y = G(60, 4, 2)
+    for seed in 3, 4, 3:
+        order = np.random.RandomState(seed).permutation(60)
+        expected = clone(clf).set_params(shuffle=False).fit(X[order], y[order]).coef_
+        for state in seed, np.random.RandomState(seed):
+            assert np.array_equal(clone(clf).set_params(random_state=state).fit(X, y).coef_, expected)
+
+
+@pytest.mark.parametrize("present", [[0, 1, 2], [0, 1], [0, 2], [2]], ids=str)
+def test_a_large_block_equals_small_ones(present):
+    X, y = G(20_000, 4, 3)
+    X, y = X[np.isin(y, present)], y[np.isin(y, present)]
+    cut = ROMMA()
     for start in range(0, len(y), 1000):
-        cut.partial_fit(X[start : start + 1000], y[start : start + 1000])
-    assert np.array_equal(cut.coef_, PUMMA().partial_fit(X, y).coef_)
+        cut.partial_fit(X[start : start + 1000], y[start : start + 1000], [0, 1, 2])
+    assert np.array_equal(cut.coef_, ROMMA().partial_fit(X, y, [0, 1, 2]).coef_)
 
 
 @pytest.mark.parametrize("clf", [PUMMA(), PUMMA(**RBF), LASVM()], ids=repr)

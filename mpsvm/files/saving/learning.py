@@ -134,8 +134,7 @@ def _restore_online(estimator: Any, settings: dict[str, Any], class_weights: Arr
 
 
 def _restore_update_rule(estimator: Any, records: Any, units: Any, **fields: Any) -> None:
-    from mpsvm.online.space import RECORD, UNLISTED
-    from mpsvm.online.sweeps import new_memory
+    from mpsvm.online.memory import RECORD, UNLISTED, new_memory
 
     arrays = {name: np.ascontiguousarray(fields.pop(name)) for name in _MEMORY}
     points, is_linear = _restore_online(estimator, **fields), fields["pool"] is None
