@@ -36,6 +36,7 @@ class HingeProgram:
     offset: float
     is_data: Array  # the rows that hold a data point, of which a sample says much about the rest
     is_weight: Array  # the columns that multiply the data, of which few may be needed
+    typical_residual: float = 2.0  # a guess; the interior-point method is slow to grow from too small a start
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -158,3 +159,11 @@ def smallest(scores: Array, count: int) -> Array:
     mask = np.zeros(len(scores), bool)
     mask[np.argpartition(scores, count)[:count]] = True
     return mask
+
+
+def newcomers(violations: Array, violated: Array, count: int, spare: int = 0) -> Array:
+    """A mask of up to `count` of the worst. They tend to be near copies of each other, so some others join them."""
+    chosen = smallest(-violations, min(count, 2 * int(violated.sum()) + spare))
+    others = np.flatnonzero(violated & ~chosen)
+    chosen[others[:: 2 * len(others) // count + 1]] = True
+    return chosen

@@ -54,6 +54,7 @@ class _CentralPath:
         self.v = np.where(np.isfinite(low), low + inset, np.where(np.isfinite(high), high - inset, 0))
         self.room = np.where(np.isfinite([low, high]), inset, STEEPEST * self.unit)
         self.x, self.part = np.zeros(program.shape[1]), self.unit / self.room
+        self.part[:, : self.rows] *= program.typical_residual / 2
         self.has_kink, self.infeasibility = low < high, 1.0
 
     def error(self) -> float:

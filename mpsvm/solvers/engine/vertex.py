@@ -6,8 +6,10 @@ import numpy as np
 from mpsvm.arrays import Array
 from mpsvm.solvers import highs
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, smallest
+from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, newcomers, smallest
 from mpsvm.solvers.program import SolverFailure
+
+PRUNED_SOLVES = 30  # after these the working set only grows, so it cannot cycle
 
 _STATUS = highspy.HighsBasisStatus
 LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _STATUS.kBasic], dtype=object)
@@ -21,10 +23,8 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget, most_r
     promise = np.where(point.column_firmness > 1, np.inf, program.column_violations(point.x, point.u))
     column_count = int(np.count_nonzero(promise == np.inf) * 1.2) + 20
     row_count = 3 * column_count
-    rows, columns = np.zeros(len(distance), bool), np.zeros(len(promise), bool)
+    rows, columns, solves = smallest(nearness, row_count), smallest(-promise, column_count), 0
     while not budget.step():
-        rows |= smallest(nearness, row_count)
-        columns |= smallest(-promise, column_count)
         if rows.sum() > most_rows:
             return None
         part = simplex(program.restricted(rows, columns, point.u), point.restricted(rows, columns), budget)
@@ -32,16 +32,20 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget, most_r
             if rows.all() and columns.all() and not budget.spent:
                 raise SolverFailure("the simplex method found no optimum")
             row_count, column_count = 2 * row_count, 2 * column_count
+            rows, columns = rows | smallest(nearness, row_count), columns | smallest(-promise, column_count)
             continue
-        point = point.updated(rows, columns, part)
+        point, solves = point.updated(rows, columns, part), solves + 1
         row_violations = np.where(rows, 0, program.row_violations(point.x, point.u))
-        column_violations = np.where(columns, 0, program.column_violations(point.x, point.u))
-        wrong_rows, wrong_columns = row_violations > TOLERANCE, column_violations > TOLERANCE
+        column_violations = program.column_violations(point.x, point.u)
+        wrong_rows, wrong_columns = row_violations > TOLERANCE, ~columns & (column_violations > TOLERANCE)
         if not (wrong_rows.any() or wrong_columns.any()):
             break
         # Of many rows on the wrong side, take those that crossed first on the way from the starting point.
         rows |= wrong_rows & smallest(-row_violations / distance, int(rows.sum()))
-        columns |= wrong_columns & smallest(-column_violations, int(columns.sum()))
+        if solves <= PRUNED_SOLVES and wrong_columns.sum() > column_count:
+            is_promising = smallest(np.where(columns, -column_violations, np.inf), column_count)
+            columns &= (point.column_firmness > 1) | ~program.is_weight | is_promising
+        columns |= wrong_columns & newcomers(column_violations * wrong_columns, wrong_columns, column_count)
     return point
 
 

@@ -9,10 +9,11 @@ import scipy.sparse as sp
 
 from mpsvm.arrays import Array
 from mpsvm.solvers.budget import Budget
-from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram, Point, smallest
+from mpsvm.solvers.engine.hinge_program import FEW_WEIGHTS, HingeProgram, Point, newcomers, smallest
 from mpsvm.solvers.engine.interior import solve_interior
 
 ROUGH = 1e-2  # the accuracy that is enough to choose a working set
+SHARP_RESIDUAL = 4  # the rows' mean distance from their kinks, in margins
 LARGE_ORDER = 1500
 CHEAP_PIVOTS = 60  # with no more columns, the simplex method mends a few wrong rows faster than another solve
 
@@ -24,6 +25,7 @@ class _Round(NamedTuple):
     progress: float  # the objective, signed so that a better set raises it
     use: Array  # above 1 for the members that the solution uses
     violations: Array
+    is_near_enough: bool = False
 
 
 def approach(program: HingeProgram, accuracy: float, budget: Budget, likely: Array | bool = False) -> Point | None:
@@ -32,15 +34,25 @@ def approach(program: HingeProgram, accuracy: float, budget: Budget, likely: Arr
     if (~required).sum() <= FEW_WEIGHTS:
         return _with_all_columns(program, accuracy, budget)
     origin, unit = Point.at(program, np.zeros(program.shape[1])), program.typical_slope
+    # Where errors cost far more than weights, it takes more accuracy to tell which weights are zero.
+    rough = ROUGH * np.clip(np.sqrt(np.median((program.column_high - program.column_low)[~required]) / unit), 0.01, 1)
+    may_pivot = program.is_linear and np.isfinite(program.high - program.low).all() and not sp.issparse(program.matrix)
 
     def solve(columns: Array, accuracy: float) -> _Round | None:
+        nonlocal program
         rows = program.rows_touching(columns)
-        part = _with_all_columns(program.restricted(rows, columns, origin.u), accuracy, budget)
+        part = _with_all_columns(program.restricted(rows, columns, origin.u), min(accuracy, rough), budget)
         if part is None:
             return None
         point = origin.updated(rows, columns, part)
         violations = program.column_violations(point.x, point.u) / unit
-        return _Round(point, -program.dual_objective(point.x, point.u), point.column_firmness, violations)
+        residual = max(2, np.abs(program.residuals(point.x)).mean())
+        # Where the classes are nearly separated, few rows are near the margin, and the simplex method is quick.
+        is_sharp = may_pivot and min(residual, program.typical_residual) > SHARP_RESIDUAL
+        is_near_enough = is_sharp and np.count_nonzero(point.column_firmness > 1) <= CHEAP_PIVOTS
+        program = replace(program, typical_residual=residual)
+        progress = -program.dual_objective(point.x, point.u)
+        return _Round(point, progress, point.column_firmness, violations, bool(is_near_enough))
 
     return _generate(solve, required, required | likely, accuracy, program.is_linear, budget)
 
@@ -87,18 +99,14 @@ def _generate(
         violations = np.where(working, -np.inf, result.violations)
         use = np.where(required, 0, result.use)  # slacks that a constraint ties together say nothing of the weights
         violated, used = violations > accuracy, int(np.count_nonzero(use > 1))
-        if budget.spent or (wanted == accuracy and violated.sum() <= 2 * is_linear):  # the simplex adds a few
+        is_complete = wanted == accuracy and violated.sum() <= 2 * is_linear  # the simplex method adds a few
+        if is_complete or result.is_near_enough or budget.spent:
             return result.point
         if violated.sum() <= used / 2:
             wanted = accuracy
         if result.progress > best + 2 * ROUGH * abs(result.progress):  # only then, so that this cannot cycle
             working = required | (working & smallest(-use, 3 * used // 2 + 20))
-        best, count = max(best, result.progress), max(used, 60)
-        worst = smallest(-violations, min(count, 2 * int(violated.sum()) + used // 4))
-        # The worst tend to be near copies of each other, so others that would help join them.
-        others = np.flatnonzero(violated & ~worst)
-        working = working | worst
-        working[others[:: 2 * len(others) // count + 1]] = True
+        best, working = max(best, result.progress), working | newcomers(violations, violated, max(used, 60), used // 4)
         if (~working).sum() < (working & ~required).sum():
             working[:], wanted = True, accuracy
     return None
