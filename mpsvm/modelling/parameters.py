@@ -87,7 +87,12 @@ NON_NEGATIVE: Check = lambda value: _is_number(value) and 0 <= value < math.inf,
 TWO_OR_MORE: Check = lambda value: POSITIVE[0](value) and value >= 2, "a finite number, 2 or more"
 
 ALLOWED: dict[str, Check] = {
-    "C": (_is_positive, "a positive number, or inf for a hard margin"),
+    "C": (
+        lambda value: (
+            _is_number(value) and (1e-100 <= value <= 1e100 or value == math.inf)
+        ),  # squares must not overflow
+        "a positive number between 1e-100 and 1e100, or inf for a hard margin",
+    ),
     "kernel": (
         lambda value: _is_function(value) or _is_one_of(value, "precomputed"),
         f"one of {[*KERNELS, 'precomputed']}, a function k(X, Z), or a kernel object such as RBF(gamma=1)",

@@ -53,7 +53,7 @@ def _minimise(
         step, fall = step.reshape(force.shape), float(step @ force.ravel())
         dW, db, taken = step[:, :-1], lift * step[:, -1], taken + 1
         rises = problem.leads(dW, db)
-        t, alpha = _line_minimum(problem, pulls, rises, stiffness, fall, np.vdot(W, dW), np.vdot(dW, dW))
+        t, alpha = _line_minimum(problem, pulls, rises, stiffness, fall, (W * dW).sum(), (dW * dW).sum())
         W, b, pulls, total_gain = W + t * dW, b + t * db, pulls + t * stiffness[:, None] * rises, total_gain + t * fall
         if budget.step() or not t * fall > 0 or (t > 0.5 and fall < 0.01 * total_gain):
             break
