@@ -20,9 +20,10 @@ def code_for(classes: int, scheme: str) -> Array:
         return 2 * np.eye(classes, dtype=int) - 1
     if classes > 2 and scheme == "ecoc":
         return _exhaustive_code(classes) if classes <= MOST_FOR_EXHAUSTIVE else _hadamard_code(classes)
-    first, second = np.triu_indices(classes, 1)
-    identity = np.eye(classes, dtype=int)
-    return identity[:, second] - identity[:, first]
+    code = np.zeros((classes, classes * (classes - 1) // 2), int)
+    for problem, (first, second) in enumerate(combinations(range(classes), 2)):
+        code[first, problem], code[second, problem] = -1, 1
+    return code
 
 
 def _exhaustive_code(classes: int) -> Array:

@@ -76,8 +76,10 @@ def training_set(estimator: Any, X: Any, y: Any, sample_weight: Any, keywords: d
 
 
 def checked_weights(sample_weight: Any, rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(rows)
     try:
-        weight = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+        weight = np.asarray(sample_weight, dtype=np.float64)
     except (ValueError, TypeError):
         raise ValueError(f"sample_weight must hold a number for each row; got {sample_weight!r:.40}.") from None
     weight = np.full(rows, weight) if weight.ndim == 0 else weight

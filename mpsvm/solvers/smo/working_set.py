@@ -60,7 +60,7 @@ class WorkingSet:
             return 0
         # A constant in every entry changes nothing while Σ w is fixed. With the ridge, it makes K definite.
         diagonal = self.diagonal[self.places[free]]
-        constant = np.median(diagonal) / len(free)
+        constant = np.sort(diagonal)[len(free) // 2] / len(free)
         matrix = self._K[free].take(free, axis=1) + constant
         matrix.flat[:: len(free) + 1] += 1e-15 * (100 + len(free)) * (diagonal + constant)
         factor, is_indefinite = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
