@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -65,12 +66,16 @@ class Team:
     """The calling thread and some helpers, which live until `close`: starting them takes as long as a product."""
 
     def __init__(self, threads: int) -> None:
-        self._threads, self._helpers = threads, ThreadPoolExecutor(threads, "mpsvm")
+        self._threads = threads
+
+    @cached_property
+    def _helpers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._threads, "mpsvm")
 
     def close(self) -> None:
         """End the helpers. Further work starts new ones."""
-        helpers, self._helpers = self._helpers, ThreadPoolExecutor(self._threads, "mpsvm")
-        helpers.shutdown()
+        if helpers := vars(self).pop("_helpers", None):
+            helpers.shutdown()
 
     def share(self, task: Callable[[slice], object], length: int, work: float) -> None:
         """Run `task` on slices that cover ``range(length)``, each on the first thread to be free."""

@@ -60,7 +60,7 @@ class KernelRows:
         self._formula: Formula | None = None
         self._matrix: Array | None = None
         size = X.shape[0]
-        capacity = int(np.clip(cache_bytes // (8 * size), 1, size))
+        capacity = int(min(max(cache_bytes // (8 * size), 1), size))
         if kernel is None:
             self._matrix, capacity = np.require(X, float, ["C", "W"]), 0
         else:

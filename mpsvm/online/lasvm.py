@@ -193,7 +193,7 @@ class LASVM(OnlineClassifier):
         is_left[machine.members[machine.is_kept]] = False
         left, kept = np.flatnonzero(is_left), machine.point[np.flatnonzero(machine.is_kept)]
         y, products = np.sign(bounds[left]), machine.products(rows, left) if len(left) else np.zeros(0)
-        bounds = np.where(y * (products + machine.b) < machine.progress["s"], 0, bounds[left])
+        bounds = bounds[left] if self.s is None else np.where(y * (products + machine.b) < self.s, 0, bounds[left])
         others = y, np.minimum(0, bounds), np.maximum(0, bounds), np.zeros(len(y)), y - products
         point = Point(*map(np.concatenate, zip(vars(kept).values(), others, strict=True)))
         objective = abs(_objective(machine))

@@ -123,15 +123,15 @@ class Machine:
         """Start again with longer lines, in the same memory if it is enough: new pages are slow to touch."""
         width = slots | 8  # lines 2ⁿ bytes apart would collide in the processor's caches
         lines = int(min(width, max(2 * CHUNK, self.cache_bytes // (8 * width))))
-        if len(self._buffer) < lines * width:
-            self._buffer = np.empty(lines * width)
+        if len(self._buffer) < lines * width:  # once a square fills the cache, all of it is taken, for good
+            self._buffer = np.empty(max(lines * width, int(min(self.cache_bytes // 8, (width + 1) ** 2))))
         self._K, self._last_use = self._buffer[: lines * width].reshape(lines, width), np.zeros(lines, int)
         self.slots.line[:] = NOBODY
 
     def _fetch(self, rows: KernelRows, slots: Array) -> None:
         """Put these slots' kernel values in free lines, or else in those that were last used longest ago."""
-        line = self.slots.line
-        line[: self.progress["next"][0]][~self.is_kept[: self.progress["next"][0]]] = NOBODY
+        line, arrived = self.slots.line, self.progress["next"][0]
+        line[:arrived][~self.is_kept[:arrived]] = NOBODY
         owner, cached = np.full(len(self._K), NOBODY), np.flatnonzero(line != NOBODY)
         owner[line[cached]] = cached
         lines = np.flatnonzero(owner == NOBODY)[: len(slots)]
