@@ -165,6 +165,11 @@ def _examine_votes(region: Region, planes: np.ndarray, sides: np.ndarray, decide
         outright_win = find_point(region.cut(-rival[:, :-1], rival[:, -1] - _CLEAR_WIN))
         if outright_win is not None:
             corners.append(outright_win)
+    # Where it loses a contest, equal votes go to the larger sum of values. With three classes nothing else is left.
+    sums = sides @ planes
+    for contest in contests[region.label][margins < -_CLEAR_WIN]:
+        lost = region.cut(contest[None, :-1], -contest[-1:] - _CLEAR_WIN)
+        corners += list(_least_values(lost, sums[region.label] - np.delete(sums, region.label, axis=0))[1])
     # A small concentration keeps most mixtures near an edge, where a lead is most often lost.
     shares = np.random.default_rng(0).dirichlet(np.full(len(corners), 2 / len(corners)), _MIXTURES)
     points = np.clip(np.vstack([corners, shares @ corners]), region.lower, region.upper)

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mpsvm.knowledge import Rule, audit_linear, resolve_rules
@@ -96,6 +96,7 @@ def audit_votes(region, coef, intercept):
 
 
 @given(seeds, st.integers(0, 2))
+@example(6120, 2)  # broken only where each class wins one contest
 def test_one_against_one_agrees_with_a_dense_sample(seed, label):
     rng = np.random.default_rng(seed)
     region = random_region(rng, label)
