@@ -34,6 +34,7 @@ nav:
       - Data sets: datasets.md
   - Look up:
       - Results: results.md
+      - Speed: speed.md
       - Limits: limits.md
       - Reference: reference.md
 

@@ -19,6 +19,7 @@ from sklearnex import svm as intelex
 import mpsvm
 
 WORDS_PER_FEATURE = 100
+SOLVERS = {"CLARABEL": "Clarabel", "HIGHS": "HiGHS"}
 
 
 def clouds(rows, features, classes):
@@ -77,9 +78,9 @@ class PlainCVXPY:
             X = pairwise_kernels(X, metric=estimator.kernel)
         for _ in range(self.solves):
             model = estimator.formulate(X, labels if estimator.joint else 2.0 * labels - 1, np.ones(len(y)))
-            balance = [model.b] if isinstance(model.b, cp.Constraint) else []
-            objective = cp.Minimize(sum(model.terms.values()))
-            cp.Problem(objective, [*model.constraints.values(), *balance]).solve(self.solver)
+            unnamed = [part for part in (model.b, model.kernel_weights) if isinstance(part, cp.Constraint)]
+            problem = cp.Problem(cp.Minimize(sum(model.terms.values())), [*model.constraints.values(), *unnamed])
+            assert np.isfinite(problem.solve(self.solver))
         return self
 
 
@@ -109,8 +110,8 @@ class HalfLabelled(mpsvm.SemiSupervisedSVM):
         return super().fit(X[:half], y[:half], X_unlabeled=X[half:])
 
 
-def plain(estimator, solvers=("CLARABEL", "HIGHS"), solves=1):
-    return {f"CVXPY + {solver.title()}": PlainCVXPY(estimator, solver, solves) for solver in solvers}
+def plain(estimator, solvers=SOLVERS, solves=1):
+    return {f"CVXPY + {SOLVERS[solver]}": PlainCVXPY(estimator, solver, solves) for solver in solvers}
 
 
 def linearised(ours, steps):

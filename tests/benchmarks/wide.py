@@ -45,8 +45,7 @@ def report(pipe, estimator, X, y):
     peak = megabytes("VmHWM") - before
     predict = np.nan
     if hasattr(estimator, "predict"):
-        estimator.predict(X[:WARM_UP_ROWS])
-        predict, _ = timed(lambda: estimator.predict(X), 0.05)
+        predict = min(timed(lambda: estimator.predict(X), seconds)[0] for seconds in (0, 0.05))
     status = estimator.certificate_.status if hasattr(estimator, "certificate_") else ""
     pipe.send(Run(min(first, fit), predict, peak, int(np.max(getattr(estimator, "n_iter_", 1) or 1)), status))
 
@@ -75,12 +74,16 @@ def compare(contest, X, y):
         peers[name] = run(peer, X, y, limit)
         limit = min(limit, 2 * peers[name].fit + 0.1)
     name = min(peers, key=lambda name: peers[name].fit)
-    return ours, name, peers[name]
+    return ours, name, peers[name]._replace(predict=np.fmin.reduce([peer.predict for peer in peers.values()]))
+
+
+def shown(number):
+    return "" if np.isnan(number) else f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
 
 
 def main(names):
     warnings.simplefilter("ignore")
-    header("Estimator", "Input", "Fit (ms)", "Ratio", "Predict (ms)", "Ratio", "MB", "Peer's MB", "Peer", "Status")
+    header("Estimator", "Input", "Fit (ms)", "Ratio", "Predict (ms)", "Ratio", "MB", "Peer's MB", "Peer")
     fits, predictions = [], []
     for name in [name for name in names if name in CONTESTS] or CONTESTS:
         contest = CONTESTS[name]
@@ -89,9 +92,10 @@ def main(names):
             ours, peer, theirs = compare(contest, X, y)
             fits.append(theirs.fit / ours.fit)
             predictions.append(theirs.predict / ours.predict)
-            ratio = f"≥ {fits[-1]:.1f}" if theirs.status == "cut off" else f"{fits[-1]:.1f}"
-            cells = 1000 * ours.fit, ratio, 1000 * ours.predict, f"{predictions[-1]:.1f}"
-            row(name, form, *cells, f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}", peer, ours.status)
+            assert ours.status in ("optimal", "local", "") or hasattr(contest.ours, "max_iter")
+            ratio = "≥ " * (theirs.status == "cut off") + shown(fits[-1])
+            times = shown(1000 * ours.fit), ratio, shown(1000 * ours.predict), shown(predictions[-1])
+            row(name, form, *times, shown(np.ceil(ours.megabytes)), shown(np.ceil(theirs.megabytes)), peer)
     predictions = [ratio for ratio in predictions if np.isfinite(ratio)]
     print()
     return all(
