@@ -13,7 +13,7 @@ from mpsvm.solvers.gram import weighted_gram
 
 SAMPLE_ROWS = 256
 WORTH_COMPILING = 2**16  # entries
-MOST_FUSED_COLUMNS = 240
+MOST_FUSED_COLUMNS = 360
 
 
 @dataclass(frozen=True)
