@@ -105,7 +105,7 @@ def _generate(
         if violated.sum() <= used / 2:
             wanted = accuracy
         if result.progress > best + 2 * ROUGH * abs(result.progress):  # only then, so that this cannot cycle
-            working = required | (working & smallest(-use, 3 * used // 2 + 20))
+            working = required | (working & smallest(-use, 5 * used // 4 + 20))
         best, working = max(best, result.progress), working | newcomers(violations, violated, max(used, 60), used // 4)
         if (~working).sum() < (working & ~required).sum():
             working[:], wanted = True, accuracy
