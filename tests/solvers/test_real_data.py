@@ -9,6 +9,7 @@ from models.budget import BudgetSVM
 from models.monotone import MonotoneSVM
 from models.pinball import PinballSVM
 from mpsvm import OneNormSVM, TwoNormSVM, datasets
+from mpsvm.solvers.engine import vertex
 from tests.oracles import signs, standardized
 
 pytestmark = [pytest.mark.usefixtures("real_data"), pytest.mark.filterwarnings("ignore:Every weight is zero")]
@@ -74,3 +75,21 @@ def test_objectives_agree(name, standardize):
 def test_no_two_class_set_is_left_out():
     two_class = [name for name in datasets.names() if len(set(datasets.load(name).target)) == 2]
     assert sorted(two_class) == sorted([*SMALL, *ROWS])
+
+
+@pytest.mark.parametrize("rows", [3300, 4000, None])
+def test_a_degenerate_optimum_takes_few_simplex_solves(rows, monkeypatch):
+    """Under the pinball loss, over a thousand of these rows lie on the margin of a classifier with few weights."""
+    solves, simplex, bunch = [], vertex.simplex, datasets.load("reuters")
+    monkeypatch.setattr(vertex, "simplex", lambda *arguments: solves.append(1) or simplex(*arguments))
+
+    class OneNormPinballSVM(PinballSVM):
+        def formulate(self, X, y, weight):
+            model = super().formulate(X, y, weight)
+            model.terms["norm"] = cp.norm1(model.w)
+            return model
+
+    clf = OneNormPinballSVM().fit(bunch.data[:rows], bunch.target[:rows])
+    assert (clf.certificate_.status, clf.certificate_.solver) == ("optimal", "engine")
+    assert np.count_nonzero(clf.coef_) < 70
+    assert len(solves) < 12

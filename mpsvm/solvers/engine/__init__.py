@@ -82,7 +82,7 @@ def _finished(hinges: HingeProgram, point: Point, budget: Budget) -> Point | Non
         return None
     if not hinges.is_linear:
         return finish_on_active_set(hinges, point)
-    basis = np.count_nonzero(point.column_firmness > 1)
-    is_vertex = basis == np.count_nonzero(point.row_firmness <= 1)  # as many equations as unknowns
-    exact = finish_on_active_set(hinges, point) if basis > (QUICK_BASIS if is_vertex else SMALL_BASIS) else None
+    basis, equations = np.count_nonzero(point.column_firmness > 1), np.count_nonzero(point.row_firmness <= 1)
+    is_large = max(basis, equations) > (QUICK_BASIS if basis == equations else SMALL_BASIS)  # if equal, it is a vertex
+    exact = finish_on_active_set(hinges, point) if is_large else None
     return exact or (finish_at_vertex(hinges, point, budget) if basis <= LARGEST_BASIS else None)

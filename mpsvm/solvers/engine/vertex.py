@@ -1,5 +1,7 @@
 """Finish an LP at an exact vertex, with HiGHS's simplex method on the dual of a small working set."""
 
+from dataclasses import replace
+
 import highspy
 import numpy as np
 
@@ -9,6 +11,7 @@ from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.engine.hinge_program import TOLERANCE, HingeProgram, Point, newcomers, smallest
 from mpsvm.solvers.program import SolverFailure
 
+PATIENCE = 2  # solves, in the hope of multipliers that are a vertex too
 PRUNED_SOLVES = 30  # after these the working set only grows, so it cannot cycle
 
 _STATUS = highspy.HighsBasisStatus
@@ -16,8 +19,8 @@ LOW_HIGH_ZERO_BASIC = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kZero, _
 
 
 def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget, most_rows: float = np.inf) -> Point | None:
-    """From a near-optimal point: re-solve, adding what is violated, until nothing is. None past `most_rows`."""
-    point = point.snapped(program)
+    """From a near-optimal point: re-solve, adding what is violated, until nothing is. None past a limit."""
+    start, point = point, point.snapped(program)
     distance = np.abs(program.residuals(point.x)) + 1e-6
     nearness = np.where(point.row_firmness > 1, distance, -1 / (1 + point.row_firmness))
     promise = np.where(point.column_firmness > 1, np.inf, program.column_violations(point.x, point.u))
@@ -39,14 +42,24 @@ def finish_at_vertex(program: HingeProgram, point: Point, budget: Budget, most_r
         column_violations = program.column_violations(point.x, point.u)
         wrong_rows, wrong_columns = row_violations > TOLERANCE, ~columns & (column_violations > TOLERANCE)
         if not (wrong_rows.any() or wrong_columns.any()):
-            break
+            return point
+        is_slow = solves > PATIENCE or wrong_columns.sum() > column_count / 4
+        if is_slow and not wrong_rows.any() and _proves(program, start, point):
+            return replace(point, u=start.u)  # a degenerate optimum's multipliers can take hundreds of solves
         # Of many rows on the wrong side, take those that crossed first on the way from the starting point.
         rows |= wrong_rows & smallest(-row_violations / distance, int(rows.sum()))
         if solves <= PRUNED_SOLVES and wrong_columns.sum() > column_count:
             is_promising = smallest(np.where(columns, -column_violations, np.inf), column_count)
             columns &= (point.column_firmness > 1) | ~program.is_weight | is_promising
         columns |= wrong_columns & newcomers(column_violations * wrong_columns, wrong_columns, column_count)
-    return point
+    return None
+
+
+def _proves(program: HingeProgram, start: Point, vertex: Point) -> bool:
+    """Whether the start's multipliers already bound the objective at the vertex's value."""
+    value, bound = (program.dual_objective(point.x, point.u) for point in (vertex, start))
+    is_feasible = program.column_violations(start.x, start.u).max() <= 10 * TOLERANCE * program.typical_slope
+    return is_feasible and value - bound <= 10 * TOLERANCE * abs(value)
 
 
 def simplex(program: HingeProgram, start: Point | None, budget: Budget) -> Point | None:

@@ -99,7 +99,11 @@ def _generate(
         violations = np.where(working, -np.inf, result.violations)
         use = np.where(required, 0, result.use)  # slacks that a constraint ties together say nothing of the weights
         violated, used = violations > accuracy, int(np.count_nonzero(use > 1))
-        is_complete = wanted == accuracy and violated.sum() <= 2 * is_linear  # the simplex method adds a few
+        # The simplex method adds a few, unless more rows are at their kinks than a vertex needs.
+        is_plain = is_linear and np.count_nonzero(result.point.row_firmness <= 1) <= 2 * np.count_nonzero(
+            result.use > 1
+        )
+        is_complete = wanted == accuracy and violated.sum() <= 2 * is_plain
         if is_complete or result.is_near_enough or budget.spent:
             return result.point
         if violated.sum() <= used / 2:
