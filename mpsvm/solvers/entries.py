@@ -152,8 +152,10 @@ class FactoredMatrix:
         source[inputs.column], factor[inputs.column] = inputs.row, inputs.value
         matrix, step = np.empty((rows, columns)), BLOCK_ENTRIES // columns + 1
         for start in range(0, rows, step):
-            block = outputs[start : start + step] if step < rows else outputs
-            used = slice(block.indices.min(initial=len(data)), block.indices.max(initial=-1) + 1)
-            part = (block[:, used] @ data[used] if step < rows else block @ data).take(source, axis=1)
-            np.multiply(part, factor, out=matrix[start : start + step])
+            block, points = outputs, data
+            if step < rows:
+                block = outputs[start : start + step]
+                used = slice(block.indices.min(initial=len(data)), block.indices.max(initial=-1) + 1)
+                block, points = block[:, used], data[used]
+            np.multiply((block @ points).take(source, axis=1), factor, out=matrix[start : start + step])
         return matrix

@@ -18,26 +18,29 @@ from mpsvm.solvers.hinge_answer import HingeAnswer
 Solver = Callable[[Matrix, Array, Array, float, Budget], HingeAnswer]
 
 
+def _is_soft(fit: Fit) -> bool:
+    """A hard margin, or rules without rows, may have no solution, and only the general path can prove so."""
+    return np.inf > fit.estimator.C and len(fit.data.rows) > 0
+
+
 def solve_two_norm(fit: Fit) -> list[Solution] | None:
+    if not _is_soft(fit):
+        return None
     from mpsvm.solvers.linear_hinge import solve_linear_hinge  # imports Numba
 
     return _before_general_path(fit, solve_linear_hinge)
 
 
 def solve_all_classes(fit: Fit) -> list[Solution] | None:
-    if fit.estimator.norm != 2:
+    if fit.estimator.norm != 2 or not _is_soft(fit):
         return None
     from mpsvm.solvers.joint_hinge import solve_joint_hinge  # imports Numba
 
     solutions = _before_general_path(fit, partial(solve_joint_hinge, is_shared=fit.estimator.loss == "crammer-singer"))
-    return solutions and [replace(found, duals={"centre": 0.0} | found.duals) for found in solutions]
+    return [replace(found, duals={"centre": 0.0} | found.duals) for found in solutions]
 
 
-def _before_general_path(fit: Fit, solver: Solver) -> list[Solution] | None:
-    """A hard margin may have no solution, and the general path is the one that can prove so."""
-    if np.inf == fit.estimator.C or not len(fit.data.rows):
-        return None
-
+def _before_general_path(fit: Fit, solver: Solver) -> list[Solution]:
     def solve(problem: TwoClassProblem) -> Solution:
         solution = _solution(fit, problem, solver, "hinge")
         if solution.certificate.status != "inaccurate" or fit.estimator.solver.lower() == "hinge":
@@ -48,7 +51,7 @@ def _before_general_path(fit: Fit, solver: Solver) -> list[Solution] | None:
 
 
 def solve_one_norm(fit: Fit) -> list[Solution] | None:
-    if np.inf == fit.estimator.C or not len(fit.data.rows):
+    if not _is_soft(fit):
         return None
     return fit.solve_each(lambda problem: _solution(fit, problem, solve_by_exterior_penalty, "newton"))
 

@@ -100,10 +100,9 @@ def _generate(
         use = np.where(required, 0, result.use)  # slacks that a constraint ties together say nothing of the weights
         violated, used = violations > accuracy, int(np.count_nonzero(use > 1))
         # The simplex method adds a few, unless more rows are at their kinks than a vertex needs.
-        is_plain = is_linear and np.count_nonzero(result.point.row_firmness <= 1) <= 2 * np.count_nonzero(
-            result.use > 1
-        )
-        is_complete = wanted == accuracy and violated.sum() <= 2 * is_plain
+        kinks, basis = np.count_nonzero(result.point.row_firmness <= 1), np.count_nonzero(result.use > 1)
+        left_to_simplex = 2 if is_linear and kinks <= 2 * basis else 0
+        is_complete = wanted == accuracy and violated.sum() <= left_to_simplex
         if is_complete or result.is_near_enough or budget.spent:
             return result.point
         if violated.sum() <= used / 2:

@@ -6,7 +6,7 @@ from mpsvm.matrices import column_sum_squares
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer
 from mpsvm.solvers.joint_hinge.loops import sweeps
-from mpsvm.solvers.joint_hinge.problem import JointProblem
+from mpsvm.solvers.joint_hinge.problem import JointHingeProblem
 from mpsvm.solvers.linear_hinge.descent import ROW_OVERHEAD
 from mpsvm.solvers.linear_hinge.newton_system import LARGEST_ORDER
 from mpsvm.solvers.row_loops import as_csr_arrays
@@ -15,7 +15,7 @@ WORK_BETWEEN_CHECKS = 2e8  # in products of an entry of X and a weight: a tenth 
 PATIENCE = 20  # the work, in Newton steps, that descent may do before it hands over
 
 
-def descend(problem: JointProblem, tol: float, budget: Budget) -> HingeAnswer:
+def descend(problem: JointHingeProblem, tol: float, budget: Budget) -> HingeAnswer:
     """An answer within `tol`, or the one in hand once Newton's method looks the cheaper way to go on."""
     X, classes, (rows, columns) = problem.X, problem.classes, problem.X.shape
     centre = np.full(rows, 1 / rows) @ X

@@ -13,7 +13,7 @@ from mpsvm.matrices import column_sum_squares, is_better_dense, to_dense
 from mpsvm.solvers.budget import Budget
 from mpsvm.solvers.hinge_answer import HingeAnswer
 from mpsvm.solvers.joint_hinge.loops import projected
-from mpsvm.solvers.joint_hinge.problem import JointProblem
+from mpsvm.solvers.joint_hinge.problem import JointHingeProblem
 from mpsvm.solvers.linear_hinge.newton import MAX_ROUNDS, MAX_STEPS, first_sharpness
 from mpsvm.solvers.linear_hinge.newton_system import newton_step
 
@@ -21,7 +21,7 @@ IDLE_ROUNDS = 8
 HELD = 1e100  # the ridge on the two-class system's own intercept, which is not wanted here
 
 
-def refine(problem: JointProblem, start: HingeAnswer | None, tol: float, budget: Budget) -> HingeAnswer:
+def refine(problem: JointHingeProblem, start: HingeAnswer | None, tol: float, budget: Budget) -> HingeAnswer:
     """An answer within `tol`, or the best one found before time ran out or rounding errors stopped the progress."""
     (rows, columns), classes = problem.X.shape, problem.classes
     answer = start or problem.certified(np.zeros((classes, columns)), np.zeros(classes), np.zeros((rows, classes)), 0)
@@ -40,7 +40,7 @@ def refine(problem: JointProblem, start: HingeAnswer | None, tol: float, budget:
 
 
 def _minimise(
-    problem: JointProblem, W: Array, b: Array, alpha: Array, stiffness: Array, lift: float, budget: Budget
+    problem: JointHingeProblem, W: Array, b: Array, alpha: Array, stiffness: Array, lift: float, budget: Budget
 ) -> tuple[Array, Array, Array, int]:
     """Step until the last step's share of the gain is small."""
     pulls, total_gain, taken = alpha + stiffness[:, None] * problem.shortfalls(W, b), 0.0, 0
@@ -60,7 +60,7 @@ def _minimise(
     return W, b, alpha, taken
 
 
-def _free_directions(problem: JointProblem, pulls: Array, alpha: Array) -> tuple[Array, Array]:
+def _free_directions(problem: JointHingeProblem, pulls: Array, alpha: Array) -> tuple[Array, Array]:
     """For each way in which a row's multipliers can move: the row, and how that changes each class's force."""
     classes, is_free = np.eye(problem.classes), (alpha > 0) & (problem.is_shared | (pulls == alpha))
     row, rival = np.divmod(np.flatnonzero(is_free), problem.classes)
@@ -82,7 +82,13 @@ def _spread(points: Matrix, lift: float, directions: Array) -> Matrix:
 
 
 def _line_minimum(
-    problem: JointProblem, pulls: Array, rises: Array, stiffness: Array, fall: float, slope: float, curvature: float
+    problem: JointHingeProblem,
+    pulls: Array,
+    rises: Array,
+    stiffness: Array,
+    fall: float,
+    slope: float,
+    curvature: float,
 ) -> tuple[float, Array]:
     """The best step up to 1, roughly, and the multipliers there. `slope` and `curvature` are the penalty's."""
     seen: dict[float, tuple[Array, float]] = {}

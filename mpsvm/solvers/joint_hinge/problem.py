@@ -14,7 +14,7 @@ from mpsvm.solvers.hinge_answer import HingeAnswer
 
 
 @dataclass(frozen=True)
-class JointProblem:
+class JointHingeProblem:
     """Minimise ½‖W‖² plus each row's price times the largest of its hinges if `is_shared`, else their sum."""
 
     X: Matrix
